@@ -1,0 +1,7 @@
+"""Files in, one `KnowledgeGraph` out. This package knows no model."""
+
+from .errors import GraphError
+from .graph import KnowledgeGraph
+from .loading import load_graph
+
+__all__ = ["GraphError", "KnowledgeGraph", "load_graph"]

@@ -1,0 +1,16 @@
+"""The one exception that bad input raises."""
+
+from pathlib import Path
+
+
+class GraphError(ValueError):
+    """A mistake in the user's files or arguments. The message is fit to show as it is."""
+
+
+def line_error(path: Path, line_number: int, problem: str) -> GraphError:
+    return GraphError(f"{path}, line {line_number}: {problem}")
+
+
+def excerpt(text: str) -> str:
+    """`text` quoted for a message: short, and with tabs and control characters made visible."""
+    return repr(text if len(text) <= 80 else text[:77] + "...")

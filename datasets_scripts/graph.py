@@ -1,0 +1,219 @@
+"""The `KnowledgeGraph` that every reader makes and every model reads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from . import prepared
+from .errors import GraphError, excerpt
+from .tables import ENTITY_SCHEMA, RELATION_SCHEMA, Text, id_table, with_text
+from .triples import Triples, drop_duplicates, no_triples, number_triples, triple_keys
+
+if TYPE_CHECKING:
+    from datasets import DatasetDict
+
+# With fewer held-out triples than this, the standard error of an MRR is above about .03.
+MIN_TRIPLES_TO_JUDGE = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KnowledgeGraph:
+    """Entities and relations with their text, and three splits of triples between them.
+
+    Get one from `load_graph` or `KnowledgeGraph.from_triples`.
+
+    Attributes:
+        entities: String columns id, name, description and type, never null.
+        relations: String columns id, name and description, never null.
+        train, validation, test: int32 [n, 3] row numbers of head, relation and tail, without duplicates.
+        name: The source's base name.
+        validation_negatives, test_negatives: Triples known to be false; empty if the source has none.
+        duplicates_dropped: How many rows of the source repeated an earlier row of their split.
+        notes: What the reader wants the user to know. They are part of `warnings()`, and are not saved.
+    """
+
+    entities: pa.Table
+    relations: pa.Table
+    train: Triples
+    validation: Triples = field(default_factory=no_triples)
+    test: Triples = field(default_factory=no_triples)
+    name: str = "graph"
+    validation_negatives: Triples = field(default_factory=no_triples)
+    test_negatives: Triples = field(default_factory=no_triples)
+    duplicates_dropped: int = 0
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_table("entities", self.entities, ENTITY_SCHEMA)
+        _check_table("relations", self.relations, RELATION_SCHEMA)
+        sizes = (self.num_entities, self.num_relations, self.num_entities)
+        for split in prepared.TRIPLE_TABLES:
+            triples = getattr(self, split)
+            if triples.dtype != np.int32 or triples.shape[1:] != (3,):
+                raise GraphError(f"{split} must be an int32 array of shape [n, 3].")
+            if len(triples) and (triples.min() < 0 or (triples.max(axis=0) >= sizes).any()):
+                raise GraphError(f"{split} holds an entity or relation number that is out of range.")
+        if not len(self.train):
+            raise GraphError("The train split is empty.")
+
+    @classmethod
+    def from_triples(
+        cls,
+        train: Iterable[Sequence[str]],
+        validation: Iterable[Sequence[str]] = (),
+        test: Iterable[Sequence[str]] = (),
+        names: Mapping[str, str] | None = None,
+        descriptions: Mapping[str, str] | None = None,
+    ) -> KnowledgeGraph:
+        """A graph from (head, relation, tail) strings. `names` and `descriptions` are by entity id."""
+        splits = {"train": train, "validation": validation, "test": test}
+        graph = cls.from_arrays(*number_triples({key: _checked(key, rows) for key, rows in splits.items()}))
+        return graph.with_text(entities={"name": names or {}, "description": descriptions or {}})
+
+    @classmethod
+    def from_arrays(
+        cls, entity_ids: Sequence[str], relation_ids: Sequence[str], splits: Mapping[str, Triples]
+    ) -> KnowledgeGraph:
+        """A graph without text, from row numbers. Duplicates within a split are dropped and counted."""
+        unique: dict[str, Any] = {
+            split: drop_duplicates(triples, len(entity_ids), len(relation_ids))
+            for split, triples in splits.items()
+        }
+        return cls(
+            id_table(entity_ids, ENTITY_SCHEMA),
+            id_table(relation_ids, RELATION_SCHEMA),
+            duplicates_dropped=sum(len(splits[split]) - len(unique[split]) for split in splits),
+            **unique,
+        )
+
+    @classmethod
+    def load(cls, directory: str | os.PathLike[str]) -> KnowledgeGraph:
+        """Read a folder that `save` wrote, and check it."""
+        fields = prepared.read_folder(Path(directory))
+        try:
+            return cls(**fields)
+        except GraphError as error:
+            raise prepared.damaged(Path(directory), str(error)) from error
+
+    def save(self, directory: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a folder of Parquet files that `load_graph` and plain `load_dataset` read.
+
+        Another graph already there is replaced only with `overwrite`. Other files are never touched.
+        """
+        prepared.write_folder(self, Path(directory), overwrite)
+
+    def to_datasets(self) -> dict[str, DatasetDict]:
+        """By config ("triples", "entities", ...), what `load_dataset` gives for the saved folder."""
+        from datasets import Dataset, DatasetDict  # Takes seconds, and little else needs it.
+
+        tables = prepared.to_tables(self)
+        return {
+            config: DatasetDict({split: Dataset(tables[table]) for split, table in splits.items()})
+            for config, splits in prepared.configs(tables).items()
+        }
+
+    def with_text(self, entities: Text | None = None, relations: Text | None = None) -> KnowledgeGraph:
+        """A copy with text supplied or replaced, as in `entities={"name": {"Q42": "Douglas Adams"}}`."""
+        return replace(
+            self,
+            entities=with_text(self.entities, entities or {}),
+            relations=with_text(self.relations, relations or {}),
+        )
+
+    @property
+    def num_entities(self) -> int:
+        return len(self.entities)
+
+    @property
+    def num_relations(self) -> int:
+        return len(self.relations)
+
+    @property
+    def splits(self) -> dict[str, Triples]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}
+
+    def summary(self) -> dict[str, Any]:
+        """The graph's counts, ready for JSON."""
+        counts = {split: len(triples) for split, triples in self.splits.items()}
+        return {
+            "name": self.name,
+            "entities": self.num_entities,
+            "relations": self.num_relations,
+            "triples": sum(counts.values()),
+            **counts,
+            "duplicates_dropped": self.duplicates_dropped,
+            "held_out_in_training": {split: len(seen) for split, seen in self._held_out_in_training.items()},
+            "false_triples": {"validation": len(self.validation_negatives), "test": len(self.test_negatives)},
+        }
+
+    def warnings(self) -> list[str]:
+        """Sentences about whatever may surprise the user or flatter a model."""
+        found = list(self.notes)
+        for split, seen in self._held_out_in_training.items():
+            if len(seen):
+                head, relation, tail = seen[0].tolist()
+                ids = self.entities["id"][head], self.relations["id"][relation], self.entities["id"][tail]
+                found.append(
+                    f"{len(seen):,} of the {split} triples also occur in training, such as "
+                    f"({', '.join(id_.as_py() for id_ in ids)}). They are kept, and flatter {split} figures."
+                )
+        if self.duplicates_dropped:
+            found.append(f"Dropped duplicate triples: {self.duplicates_dropped:,}.")
+        if min(len(self.validation), len(self.test)) < MIN_TRIPLES_TO_JUDGE:
+            found.append(
+                f"The graph is too small to judge a model by: it has {len(self.validation):,} validation "
+                f"and {len(self.test):,} test triples, where {MIN_TRIPLES_TO_JUDGE} of each are needed."
+            )
+        found += _lookalike_warnings("entity", self.entities["id"])
+        return found + _lookalike_warnings("relation", self.relations["id"])
+
+    @cached_property
+    def _held_out_in_training(self) -> dict[str, Triples]:
+        sizes = self.num_entities, self.num_relations
+        train_keys = np.sort(triple_keys(self.train, *sizes))
+        seen = {}
+        for split, triples in (("validation", self.validation), ("test", self.test)):
+            keys = triple_keys(triples, *sizes)
+            seen[split] = triples[train_keys.take(train_keys.searchsorted(keys), mode="clip") == keys]
+        return seen
+
+    def __repr__(self) -> str:
+        splits = ", ".join(f"{len(triples):,} {split}" for split, triples in self.splits.items())
+        sizes = f"{self.num_entities:,} entities, {self.num_relations:,} relations"
+        return f"<KnowledgeGraph {self.name!r}: {sizes}; {splits} triples>"
+
+
+def _check_table(what: str, table: pa.Table, schema: pa.Schema) -> None:
+    if not table.schema.equals(schema) or any(column.null_count for column in table.columns):
+        raise GraphError(f"{what} must have the string columns {', '.join(schema.names)}, without nulls.")
+    if pc.count_distinct(table["id"]).as_py() != len(table):
+        raise GraphError(f"{what} lists an id twice.")
+
+
+def _checked(split: str, rows: Iterable[Sequence[str]]) -> Iterator[Sequence[str]]:
+    for index, row in enumerate(rows):
+        is_triple = isinstance(row, tuple | list | np.ndarray) and len(row) == 3
+        if not (is_triple and all(isinstance(id_, str) and id_ for id_ in row)):
+            raise GraphError(f"{split}[{index}] must be three strings (head, relation, tail), not {row!r}.")
+        yield row
+
+
+def _lookalike_warnings(kind: str, ids: pa.ChunkedArray) -> list[str]:
+    """Ids are never tidied, so a stray space or a spreadsheet's quotes would split a node unnoticed."""
+    trimmed = pc.utf8_trim(ids, ' \u00a0\ufeff"')
+    lookalikes = ids.filter(pc.and_(pc.not_equal(ids, trimmed), pc.is_in(trimmed, ids)))
+    if not len(lookalikes):
+        return []
+    return [
+        f"{len(lookalikes):,} of the {kind} ids differ from another only by spaces or quotes around them, "
+        f"such as {excerpt(lookalikes[0].as_py())}. They are kept apart."
+    ]
