@@ -8,6 +8,7 @@ from pathlib import Path
 from .benchmarks import is_benchmark, read_benchmark
 from .errors import GraphError
 from .graph import KnowledgeGraph
+from .obo import is_obo, read_obo
 from .prepared import is_prepared
 from .text_files import read_text
 
@@ -57,7 +58,9 @@ def _read_sources(paths: list[Path], seed: int) -> KnowledgeGraph:
             if len(paths) > 1:
                 raise GraphError(f"The folder {path} has its own split, so it must be the only source.")
             return _read_folder(path)
-    raise GraphError(f"{path} is not a kind of file that iHT reads. {_SUPPORTED}")
+        if not is_obo(path):
+            raise GraphError(f"{path} is not a kind of file that iHT reads. {_SUPPORTED}")
+    return read_obo(paths, seed)
 
 
 def _read_folder(folder: Path) -> KnowledgeGraph:
