@@ -1,18 +1,21 @@
 """Folders that come already split, in the layouts of KG-BERT, CoDEx and OpenKE."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from .errors import GraphError
 from .graph import KnowledgeGraph
 from .openke import read_ids, read_numbered_triples
 from .text_files import read_json_text, read_text
 from .triple_files import read_triples
-from .triples import number_triples
+from .triples import Triples, number_triples
 
 _SPLIT_STEMS = {"train": ("train",), "validation": ("dev", "valid", "validation"), "test": ("test",)}
 _EXTENSIONS = (".tsv", ".txt", ".tsv.gz", ".txt.gz")
+_MIN_ROWS_TO_SUSPECT_HEADER = 10  # In a tinier graph, labels that occur once are ordinary.
 
 
 def is_benchmark(folder: Path) -> bool:
@@ -38,11 +41,29 @@ def read_benchmark(folder: Path) -> KnowledgeGraph:
                 files[f"{split}_negatives"] = path
         rows = {split: read_triples(path, notes) for split, path in files.items()}
         entity_ids, relation_ids, arrays = number_triples(rows)
+        notes += [
+            f"The first row of {files[split].name} is kept as a triple, but its three labels occur in no "
+            "later row. If it is a header, delete it."
+            for split in _suspect_headers(arrays)
+        ]
     for split in _SPLIT_STEMS:
         if not len(arrays[split]):
             raise GraphError(f"The {split} split is empty: {files[split]} holds no triples.")
     graph = _with_folder_text(KnowledgeGraph.from_arrays(entity_ids, relation_ids, arrays), folder, notes)
     return replace(graph, notes=tuple(notes))
+
+
+def _suspect_headers(arrays: Mapping[str, Triples]) -> Iterator[str]:
+    """The splits whose first row may be a header of column names that we do not know."""
+    later_rows = [triples[1:] for triples in arrays.values()]
+    if sum(map(len, later_rows)) < _MIN_ROWS_TO_SUSPECT_HEADER:
+        return
+    for split, triples in arrays.items():
+        if len(triples) and not any(
+            (rows[:, 1] == triples[0, 1]).any() or np.isin(rows[:, ::2], triples[0, ::2]).any()
+            for rows in later_rows
+        ):
+            yield split
 
 
 def _with_folder_text(graph: KnowledgeGraph, folder: Path, notes: list[str]) -> KnowledgeGraph:
@@ -52,7 +73,8 @@ def _with_folder_text(graph: KnowledgeGraph, folder: Path, notes: list[str]) -> 
         graph = graph.with_text(relations=read_json_text(path, graph.relations, notes))
     descriptions = _find(folder, ["entity2textlong"], "the entities' descriptions")
     if names := _find(folder, ["entity2text"], "the entities' text"):
-        graph = graph.with_text(entities=read_text(names, graph.entities, notes, descriptions and "name"))
+        column = "name" if descriptions else None
+        graph = graph.with_text(entities=read_text(names, graph.entities, notes, column))
     if descriptions:
         graph = graph.with_text(entities=read_text(descriptions, graph.entities, notes, "description"))
     if names := _find(folder, ["relation2text"], "the relations' text"):

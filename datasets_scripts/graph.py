@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -210,10 +211,13 @@ def _checked(split: str, rows: Iterable[Sequence[str]]) -> Iterator[Sequence[str
 def _lookalike_warnings(kind: str, ids: pa.ChunkedArray) -> list[str]:
     """Ids are never tidied, so a stray space or a spreadsheet's quotes would split a node unnoticed."""
     trimmed = pc.utf8_trim(ids, ' \u00a0\ufeff"')
+    if not pc.all(pc.string_is_ascii(trimmed)).as_py():
+        trimmed = pa.array([unicodedata.normalize("NFC", id_) for id_ in trimmed.to_pylist()])
     lookalikes = ids.filter(pc.and_(pc.not_equal(ids, trimmed), pc.is_in(trimmed, ids)))
     if not len(lookalikes):
         return []
     return [
         f"{len(lookalikes):,} of the {kind} ids differ from another only by spaces or quotes around them, "
+        "or by how accents are encoded, "
         f"such as {excerpt(lookalikes[0].as_py())}. They are kept apart."
     ]

@@ -26,8 +26,10 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
                 line = line.removesuffix("\n")
-                if "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
+                if not line.isascii() and _UNDECODED.search(line):
                     raise line_error(path, number, "this is not UTF-8 text. Save the file as UTF-8.")
+                if "\0" in line:
+                    raise line_error(path, number, "found a NUL byte. Save the file as UTF-8 text.")
                 if len(line) > MAX_LINE_LENGTH:
                     raise line_error(
                         path, number, f"over the limit of {MAX_LINE_LENGTH:,} characters a line."

@@ -16,6 +16,7 @@ from .errors import excerpt, line_error
 from .lines import read_lines
 
 _TAG = re.compile(r"([\w-]+)\s*:\s*(.*)")
+_UP_TO_CLOSING_QUOTE = re.compile(r'^"(?:[^"\\]|\\.)*\\\\(?=")')
 _USED_TAGS = {"id", "name", "def", "namespace", "is_a", "relationship", "is_obsolete"}
 _UNUSED_TERM_TAGS = {
     *("alt_id", "builtin", "comment", "consider", "created_by", "creation_date", "disjoint_from"),
@@ -44,6 +45,8 @@ def read_frames(path: Path, notes: list[str]) -> Iterator[tuple[Any, str]]:
             elif not kind and tag == "import":
                 skipped["imports, which are never fetched"] += 1
             elif tag in _USED_TAGS:
+                if tag == "def":  # fastobo refuses text that ends in a backslash. The space is trimmed later.
+                    value = _UP_TO_CLOSING_QUOTE.sub(r"\g<0> ", value)
                 if value or tag not in ("name", "def", "namespace"):
                     clauses.append((number, f"{tag}: {value}"))
             elif kind == "[Term]" and tag not in _UNUSED_TERM_TAGS:

@@ -99,7 +99,7 @@ def write_folder(graph: KnowledgeGraph, folder: Path, overwrite: bool) -> None:
             if _holds(folder, graph):
                 return
             raise GraphError(
-                f"{folder} already holds another prepared graph. Pass --overwrite to replace it."
+                f"{folder} holds another graph, or a damaged one. Pass --overwrite to replace it."
             )
         for name in new_files:
             if name not in old_files and os.path.lexists(folder / name):
@@ -156,7 +156,10 @@ def _our_files(folder: Path) -> list[str]:
 
 def _holds(folder: Path, graph: KnowledgeGraph) -> bool:
     """Compares rows and not checksums, since Parquet bytes change with the version of pyarrow."""
-    saved = graph.load(folder)
+    try:
+        saved = graph.load(folder)
+    except GraphError:
+        return False
     return saved.name == graph.name and to_tables(saved) == to_tables(graph) and (folder / README).exists()
 
 

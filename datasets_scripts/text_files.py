@@ -1,6 +1,7 @@
 """Files that give entities or relations their names and descriptions."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -21,6 +22,8 @@ _TEXT_HEADERS = {
     "type": "type",
 }
 _MAX_NAME_WORDS = 8
+_COMMA = re.compile(r",\s")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def read_text(path: Path, table: pa.Table, notes: list[str], column: str | None = None) -> Text:
@@ -31,19 +34,22 @@ def read_text(path: Path, table: pa.Table, notes: list[str], column: str | None 
     ids = set(table["id"].to_pylist())
     found: defaultdict[str, dict[str, str]] = defaultdict(dict)
     columns = ["text"]
-    for index, (number, line) in enumerate(read_lines(path)):
-        if index == 0 and (header := _header(line)) and line.partition("\t")[0] not in ids:
+    in_data = False  # A title may stand above the header.
+    for number, line in read_lines(path):
+        in_data = in_data or line.partition("\t")[0] in ids
+        if not in_data and (header := _header(line)):
             columns = header
+            found.clear()
             continue
         id_, *cells = line.split("\t", len(columns))  # Any further tabs belong to the text.
         if not id_ or (not cells and id_ not in ids):
             raise line_error(path, number, f"expected an id, a tab and text, but found {excerpt(line)}.")
-        for name, cell in zip(columns, map(str.strip, cells), strict=False):
+        for name, cell in zip(columns, map(_cell_text, cells), strict=False):
             if cell and found[name].setdefault(id_, cell) != cell and id_ in ids:
                 raise line_error(path, number, f"{excerpt(id_)} already has another {name} in this file.")
     _check_coverage(path, found, ids, notes)
     texts = found.pop("text", {})
-    if column is None and "name" in found:
+    if "name" in found:
         column = "description"
     return {**({column: texts} if column else _by_form(texts)), **found}
 
@@ -86,6 +92,13 @@ def _check_coverage(path: Path, text: Text, ids: set[str], notes: list[str]) -> 
         )
 
 
+def _cell_text(cell: str) -> str:
+    """Undo a spreadsheet's quoting where doubled quotes prove it; a title in plain quotes keeps them."""
+    cell = cell.strip()
+    quoted = '""' in cell and _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"').strip() if quoted else cell
+
+
 def _header(line: str) -> list[str] | None:
     first, *rest = (cell.strip().lower() for cell in line.rstrip().split("\t"))
     if first not in _ID_HEADERS or not any(cell in _TEXT_HEADERS for cell in rest):
@@ -97,18 +110,23 @@ def _by_form(texts: dict[str, str]) -> Text:
     """Tell names, descriptions and WordNet's "name, definition" apart, by the file as a whole."""
     if _are_names_with_definitions(texts.values()):
         return {
-            "name": {id_: text.partition(", ")[0] for id_, text in texts.items()},
-            "description": {id_: text.partition(", ")[2] for id_, text in texts.items()},
+            "name": {id_: _name_and_rest(text)[0] for id_, text in texts.items()},
+            "description": {id_: _name_and_rest(text)[1] for id_, text in texts.items()},
         }
     long_texts = sum(text.count(" ") >= 2 * _MAX_NAME_WORDS for text in texts.values())
     return {"description" if long_texts > len(texts) / 2 else "name": texts}
 
 
+def _name_and_rest(text: str) -> tuple[str, str]:
+    name, *rest = _COMMA.split(text, maxsplit=1)
+    return name.strip(), "".join(rest).strip()
+
+
 def _are_names_with_definitions(texts: Collection[str]) -> bool:
     with_name = with_definition = 0
     for text in texts:
-        name, comma, rest = text.partition(", ")
-        with_name += bool(comma) and name.count(" ") < _MAX_NAME_WORDS
+        name, rest = _name_and_rest(text)
+        with_name += bool(rest) and name.count(" ") < _MAX_NAME_WORDS
         # "Washington, D.C." and "Bach, Johann Sebastian" have a comma, but no running text after it.
         with_definition += " " in rest and not rest.istitle() and not rest.isupper()
     return with_name >= 0.95 * len(texts) and with_definition > len(texts) / 2

@@ -28,6 +28,8 @@ def read_triples(path: Path, notes: list[str]) -> Iterator[Sequence[str]]:
         if index == 0 and (order := _column_order(cells)):
             header = cells
             notes.append(f"Line {number} of {path.name}, {excerpt(line)}, was read as a header.")
+        elif index == 0 and all(len(cell) > 2 and cell[0] == cell[-1] == '"' for cell in cells):
+            notes.append(f"The quotes in {path.name}, as in {excerpt(line)}, are kept as part of the ids.")
         if order is None:
             yield cells
         elif cells != header:  # Files joined end to end repeat their header.

@@ -48,7 +48,8 @@ def triple_keys(triples: Triples, num_entities: int, num_relations: int) -> NDAr
             f"{num_entities:,} entities with {num_relations:,} relations is over the size limit."
         )
     head, relation, tail = triples.T
-    return (head.astype(np.int64) * num_relations + relation) * num_entities + tail
+    keys: NDArray[np.int64] = (head.astype(np.int64) * num_relations + relation) * num_entities + tail
+    return keys
 
 
 def drop_duplicates(triples: Triples, num_entities: int, num_relations: int) -> Triples:
