@@ -1,0 +1,163 @@
+"""OBO ontologies."""
+
+import gzip
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from datasets_scripts import GraphError, load_graph
+
+ZOO = r"""format-version: 1.2
+default-namespace: zoo
+import: other.obo
+
+[Term]
+id: Z:001
+name: animal
+def: "A \"living\" thing!" [PMID:1]
+
+[Term]
+name: dog ! is_a animal
+id: Z:002
+! a comment line
+namespace: pets
+creation_date: last week
+is_a: Z:001 {source="x"} ! animal
+is_a: Z:009
+relationship: part_of X:a:b ! pack
+
+[Term]
+id: Z:009
+is_obsolete: true
+is_a: Z:001
+
+[Term]
+id: 007
+name:
+
+[Typedef]
+id: part_of
+name: part of
+def: "Is within." []
+is_a: overlaps
+"""
+
+
+def load(folder, content, name="zoo.obo"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_graph(folder / name)
+
+
+def edges(graph):
+    entities, relations = graph.entities["id"].to_pylist(), graph.relations["id"].to_pylist()
+    return {(entities[h], relations[r], entities[t]) for split in graph.splits.values() for h, r, t in split}
+
+
+def rows(table):
+    return [tuple(row.values()) for row in table.to_pylist()]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("zoo.obo", ZOO),
+        ("zoo.OBO", "\ufeff" + ZOO.rstrip().replace("\n", "\t\r\n")),
+        ("zoo.obo.gz", gzip.compress(ZOO.encode())),
+    ],
+    ids=["plain", "windows", "gzip"],
+)
+def test_terms_edges_and_text(tmp_path, name, content):
+    (tmp_path / "other.obo").write_text("[Term]\nid: O:1\n")  # An import that must not be followed.
+    graph = load(tmp_path, content, name)
+    assert edges(graph) == {("Z:002", "is_a", "Z:001"), ("Z:002", "part_of", "X:a:b")}
+    assert rows(graph.entities) == [
+        ("007", "007", "", "zoo"),
+        ("X:a:b", "X:a:b", "", ""),
+        ("Z:001", "animal", 'A "living" thing!', "zoo"),
+        ("Z:002", "dog", "", "pets"),
+    ]
+    assert rows(graph.relations) == [("is_a", "is a", ""), ("part_of", "part of", "Is within.")]
+    assert graph.name == "zoo"
+    for expected in ("imports", "such as X:a:b", "too small"):
+        assert expected in " ".join(graph.warnings())
+
+
+def test_several_files_make_one_graph(tmp_path):
+    (tmp_path / "zoo.obo").write_text(ZOO)
+    more = "[Term]\nid: X:a:b\nname: pack\nis_a: Z:009\nisa: Z:001\n"
+    more += "[Term]\nid: Z:002\nname: hound\nis_a: Z:001\n"
+    (tmp_path / "more.obo").write_text(more)
+    graph = load_graph(tmp_path / "zoo.obo", tmp_path / "more.obo")
+    assert graph.entities["name"].to_pylist() == ["007", "pack", "animal", "dog"]
+    assert (len(edges(graph)), graph.duplicates_dropped, graph.name) == (2, 1, "zoo+more")
+    assert "unknown tag 'isa'" in " ".join(graph.warnings())
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("<html>\n", "line 1: expected"),
+        ("id: A:1\nis_a: A:2\n", r"line 1: expected \[Term\]"),
+        ("[Term]\nid: A:1\n", "no edges"),
+        ("\n[Trem]\nid: A:1\n", r"line 2: expected \[Term\]"),
+        ("\n[Term]\nname: x\n", "line 2: .*one id"),
+        ("[Term]\nid: A:1\nid: A:2\n", "line 1: .*one id"),
+        ("[Term]\nid: A:1\n[Term]\nid: A:2\n\nxref: B:1\nrelationship: part_of\n", "line 7: .*not valid OBO"),
+        ('[Term]\nid: A:1\ndef: "cut off\n', "line 3: .*not valid OBO"),
+        (b"[Term]\nid: A:1\nname: caf\xe9\n", "line 3: .*UTF-8"),
+    ],
+)
+def test_bad_files_name_the_line(tmp_path, content, message):
+    with pytest.raises(GraphError, match=message):
+        load(tmp_path, content)
+
+
+@settings(max_examples=50, derandomize=True, deadline=None, database=None)
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\r\n\0"), min_size=1).filter(
+        lambda s: s == s.strip()
+    )
+)
+@example('a\\"b\\')
+def test_any_escaped_text_survives(text):
+    escaped = "".join("\\" + char if char in '\\"!{}' else char for char in text)
+    with tempfile.TemporaryDirectory() as folder:
+        graph = load(Path(folder), f'[Term]\nid: A:1\nname: {escaped}\ndef: "{escaped}" []\nis_a: A:2\n')
+    assert rows(graph.entities)[0] == ("A:1", text, text, "")
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.integers(0, len(ZOO)), st.integers(0, 5), st.text('\\"![]{}: \n%a', max_size=3))
+def test_damage_raises_nothing_but_graph_errors(position, cut, junk):
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            load(Path(folder), ZOO[:position] + junk + ZOO[position + cut :])
+        except GraphError as error:
+            assert "zoo.obo" in str(error)
+
+
+def test_split_ignores_frame_order_and_hash_seed_and_needs_no_heavy_import(tmp_path):
+    frames = [
+        f"[Term]\nid: A:{n}\nis_a: A:{n // 2}\nrelationship: near A:{n * 7 % 90}\n" for n in range(1, 90)
+    ]
+    graph = load(tmp_path, "".join(frames))
+    (tmp_path / "reversed.obo").write_text("".join(reversed(frames)))
+    script = (
+        "import sys, datasets_scripts as d; print(d.load_graph(sys.argv[1]).test.tolist());"
+        "assert not {'torch', 'datasets', 'modeling_iht'} & set(sys.modules)"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", script, tmp_path / "reversed.obo"],
+        env=os.environ | {"PYTHONHASHSEED": "123"},
+        cwd=Path(__file__).parents[2],
+        text=True,
+    )
+    assert output.strip() == str(graph.test.tolist()) != "[]"
+    assert load_graph(tmp_path / "zoo.obo", seed=1).test.tolist() != graph.test.tolist()

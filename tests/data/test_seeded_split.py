@@ -1,0 +1,68 @@
+"""The split of a graph that comes without one."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from datasets_scripts import splitting
+from datasets_scripts.splitting import split_triples
+
+
+def split(rows, seed=0):
+    triples = np.array(rows, np.int32)
+    return {
+        name: list(map(tuple, part.tolist()))
+        for name, part in split_triples(triples, triples.max() + 1, seed).items()
+    }
+
+
+def ends(rows):
+    return {entity for head, _, tail in rows for entity in (head, tail)}
+
+
+def pairs(rows):
+    return {frozenset((head, tail)) for head, _, tail in rows}
+
+
+def random_graph(entities, edges, seed=0):
+    rows = np.random.default_rng(seed).integers(0, (entities, 3, entities), (edges, 3))
+    return sorted(set(map(tuple, rows.tolist())))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    st.integers(1, 150), st.integers(1, 200), st.integers(-(2**40), 2**40), st.randoms(use_true_random=False)
+)
+def test_split_is_a_partition_that_keeps_twins_together_and_ignores_order(entities, edges, seed, random):
+    rows = random_graph(entities, edges, abs(seed))
+    rows += [(tail, 3, head) for head, relation, tail in rows if relation == 0]
+    parts = split(rows, seed)
+    assert sorted(parts["train"] + parts["validation"] + parts["test"]) == sorted(rows)
+    assert sum(len(pairs(part)) for part in parts.values()) == len(pairs(rows))
+    for entity in ends(rows) - ends(parts["train"]):  # Only a leaf may lose its last edge.
+        assert sum(entity in pair for pair in pairs(rows)) == 1
+    assert split(sorted(rows, key=lambda _: random.random())[::-1], seed) == parts
+
+
+def test_every_entity_of_a_mesh_keeps_a_training_edge():
+    rows = random_graph(500, 1800) + [(leaf, 0, leaf % 50) for leaf in range(500, 600)]
+    parts = split(rows)
+    assert ends(parts["train"]) == ends(rows)
+    for name in ("validation", "test"):
+        assert 0.045 < len(parts[name]) / len(rows) < 0.055
+
+
+def test_a_tree_holds_out_leaves_whichever_way_it_points():
+    upward = [(child, 0, (child - 1) // 4) for child in range(1, 1001)]
+    for rows in (upward, [row[::-1] for row in upward]):
+        parts = split(rows)
+        unseen = ends(rows) - ends(parts["train"])
+        assert len(parts["validation"]) == len(parts["test"]) == 50
+        assert len(unseen) > 50
+        assert min(unseen) >= 250  # Nodes 0 to 249 have children.
+
+
+def test_held_out_splits_are_capped(monkeypatch):
+    monkeypatch.setattr(splitting, "MAX_HELD_OUT", 20)
+    parts = split([(a, 0, b) for a in range(50) for b in range(a)])
+    assert len(parts["validation"]) == len(parts["test"]) == 20
