@@ -1,0 +1,1 @@
+"""Card templates, and in runs/ the cards of runs really made."""

@@ -1,0 +1,39 @@
+"""The `iht` command. It only parses and prints."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import psutil
+from safetensors import SafetensorError
+from transformers.utils import logging
+
+from datasets_scripts import GraphError
+
+from ..models.errors import IHTError
+from .parser import build_parser
+
+
+def main() -> int:
+    """Runs this process's command line. `--max_minutes` counts from its start, so imports are included."""
+    return run(sys.argv[1:], started=psutil.Process().create_time())
+
+
+def run(argv: Sequence[str], started: float | None = None) -> int:
+    """Runs one command, and returns its exit status."""
+    arguments = build_parser().parse_args(argv)
+    arguments.started = started
+    if "TRANSFORMERS_VERBOSITY" not in os.environ:
+        logging.set_verbosity_error()  # it would list each layer that a recipe leaves out as unexpected
+        logging.disable_progress_bar()
+    try:
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `iht predict ... | head -1`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (IHTError, GraphError, OSError, SafetensorError) as error:
+        print(f"iht {arguments.command}: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

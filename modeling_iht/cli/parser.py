@@ -1,0 +1,70 @@
+"""The commands and their options."""
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
+
+from ..training.recipe import SETTINGS
+from . import commands
+
+DATASET_HELP = "a prepared folder, a benchmark folder or an OBO file"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="iht", description="Find the missing links in a knowledge graph.")
+    subparsers = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, run: Callable, summary: str) -> ArgumentParser:
+        added = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.add_argument("--json", action="store_true", help="print the result as one JSON value")
+        added.set_defaults(run=run)
+        return added
+
+    prepare = command("prepare", commands.prepare, "Read a graph, split it if need be, and save it as Parquet.")
+    prepare.add_argument("sources", nargs="+", metavar="SOURCE", help="a benchmark folder, or OBO files")
+    prepare.add_argument("--output_dir", required=True, metavar="DIR")
+    prepare.add_argument("--entities", action="append", default=[], metavar="FILE", help="id<TAB>text lines")
+    prepare.add_argument("--relations", metavar="FILE", help="id<TAB>text lines")
+    prepare.add_argument("--seed", type=int, default=0, help="of the split (default 0)")
+    prepare.add_argument("--overwrite", action="store_true", help="replace a graph that is already there")
+
+    _add_train_options(command("train", commands.train, "Train a model on a graph."))
+
+    evaluate = command("evaluate", commands.evaluate, "Rank a split's links, beside baselines.")
+    evaluate.add_argument("model", metavar="MODEL", help="a checkpoint folder or Hub repository")
+    evaluate.add_argument("--dataset", required=True, help=DATASET_HELP)
+    evaluate.add_argument("--split", choices=("validation", "test"), default="test")
+    evaluate.add_argument("--no_baselines", action="store_true", help="rank with the model alone")
+
+    predict = command("predict", commands.predict, "Rank the missing end of a link.")
+    predict.add_argument("model", metavar="MODEL", help="a checkpoint folder or Hub repository")
+    given = predict.add_mutually_exclusive_group(required=True)
+    given.add_argument("--head", metavar="ENTITY", help="id or name; ranks tails")
+    given.add_argument("--tail", metavar="ENTITY", help="id or name; ranks heads")
+    predict.add_argument("--relation", required=True, help="id or name")
+    predict.add_argument("--top_k", type=int, default=10, metavar="K")
+    predict.add_argument("--include_known", action="store_true", help="also list links that the graph has")
+    return parser
+
+
+def _add_train_options(train: ArgumentParser) -> None:
+    train.add_argument("--dataset", required=True, help=DATASET_HELP)
+    train.add_argument("--output_dir", required=True, metavar="DIR")
+    train.add_argument("--model", choices=("iht",), default="iht")
+    train.add_argument("--recipe", metavar="NAME|FILE", help="default, paper, or a YAML or JSON file")
+    train.add_argument("--train_fraction", type=float, metavar="F", help="train on a seeded part of the triples")
+    train.add_argument("--max_steps", type=int, metavar="N", help="over all stages; 0 saves the initial model")
+    train.add_argument("--max_minutes", type=float, metavar="M", help="for the whole command")
+    train.add_argument("--seed", type=int, metavar="S", help="default 0")
+    train.add_argument("--resume", action="store_true", help="continue the run in the output folder")
+    train.add_argument("--overwrite", action="store_true", help="replace the model or run that is there")
+    train.add_argument("--mixed_precision", choices=("no", "bf16", "fp16"), help="default: by the hardware")
+    train.add_argument("--report_to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard")
+    train.add_argument("--save_steps", type=int, metavar="N", help="also save a resume state this often")
+    recipe = train.add_argument_group("recipe settings", "In brackets: the default recipe's value on a CPU.")
+    for name, setting in SETTINGS.items():
+        summary = f"{setting.metadata['help']} [{setting.default}]"
+        if isinstance(setting.default, bool):
+            recipe.add_argument(f"--{name}", action=BooleanOptionalAction, default=SUPPRESS, help=summary)
+        else:
+            metavar = "|".join(setting.metadata["choices"]) or type(setting.default).__name__.upper()
+            recipe.add_argument(f"--{name}", default=SUPPRESS, metavar=metavar, help=summary)

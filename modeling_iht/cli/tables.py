@@ -1,0 +1,70 @@
+"""Results as plain text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+METRIC_HEADINGS = ("queries", "MRR", "MR", "Hits@1", "Hits@3", "Hits@10")
+
+
+def graph_summary(summary: dict[str, Any]) -> str:
+    return (
+        "{entities:,} entities, {relations:,} relations and {triples:,} triples: "
+        "{train:,} train, {validation:,} validation, {test:,} test"
+    ).format(**summary)
+
+
+def predictions(rows: list[dict[str, Any]]) -> str:
+    lines = [
+        [str(rank), f"{row['score']:.2f}", row["id"], row["name"] + ("  (known)" if row["known"] else "")]
+        for rank, row in enumerate(rows, 1)
+    ]
+    return _table([["rank", "score", "id", "name"], *lines], left_aligned=(2, 3))
+
+
+def evaluation(result: dict[str, Any]) -> str:
+    baselines = result.get("baselines", {})
+    overall = [["", *METRIC_HEADINGS], ["model", *_metrics(result)]]
+    overall += [[f"baseline: {_words(name)}", *_metrics(metrics)] for name, metrics in baselines.items()]
+
+    parts = [["", *METRIC_HEADINGS, *(f"MRR, {_words(name)}" for name in baselines)]]
+
+    def add(label: str, *path: str) -> None:
+        scorers = [result, *baselines.values()]
+        for key in path:
+            scorers = [scorer[key] for scorer in scorers]
+        parts.append([label, *_metrics(scorers[0]), *(f"{scorer['mrr']:.3f}" for scorer in scorers[1:])])
+
+    for group, label in (("by_direction", "{} missing"), ("by_pair", "pair {}"), ("by_overlap", "{}")):
+        for name in result.get(group, {}):
+            add(label.format(_words(name)), group, name)
+    for relation, metrics in result["by_relation"].items():
+        for end in metrics["by_direction"]:
+            add(f"{metrics['name']}: {end}", "by_relation", relation, "by_direction", end)
+    title = f"{_printable(result['dataset'])}, {result['split']} split, filtered"
+    return "\n\n".join([title, _table(overall), _table(parts)])
+
+
+def _metrics(metrics: dict[str, Any]) -> list[str]:
+    hits = (f"{metrics[f'hits_at_{k}']:.3f}" for k in (1, 3, 10))
+    return [f"{metrics['queries']:,}", f"{metrics['mrr']:.3f}", f"{metrics['mr']:,.1f}", *hits]
+
+
+def _words(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def _printable(text: str) -> str:
+    """A name must not break the table's lines or steer the terminal."""
+    return "".join(repr(char)[1:-1] if char < " " or "\x7f" <= char < "\xa0" else char for char in text)
+
+
+def _table(rows: Sequence[Sequence[str]], left_aligned: Sequence[int] = (0,)) -> str:
+    rows = [[_printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index in left_aligned else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )

@@ -1,0 +1,1 @@
+"""Filtered ranking, its metrics, and baselines that need no training."""

@@ -1,0 +1,73 @@
+"""Scorers that need no training. A model's figure means little until it stands beside theirs."""
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from ..models.edges import Queries
+from ..models.link_predictor import EncodedQueries, sparse_bonus
+from ..models.model_graph import ModelGraph
+
+# A relation counts as symmetric when most of its training triples also occur reversed.
+SYMMETRIC_SHARE = 0.5
+
+
+class _SparseProduct:
+    """Scores by the product of a sparse query vector and a sparse [entities, features] table."""
+
+    table: sparse.csr_array
+
+    def score(self, query_vectors: sparse.csr_array, entities: slice | np.ndarray) -> torch.Tensor:
+        return torch.from_numpy((query_vectors @ self.table[entities].T).toarray())
+
+    def _encoded(self, vectors: sparse.csr_array, *bonus: np.ndarray) -> EncodedQueries:
+        rows, entities, values = map(torch.from_numpy, bonus)
+        shape = vectors.shape[0], self.table.shape[0]
+        return EncodedQueries(vectors, sparse_bonus(rows, entities, values.float(), shape))
+
+
+class FrequentAnswers(_SparseProduct):
+    """Ranks an entity by how often it answers the query's relation and direction in training."""
+
+    def __init__(self, graph: ModelGraph) -> None:
+        edges = graph.edges[:]
+        counts = np.ones(len(edges), dtype=np.float32), (edges.answers, edges.relations)
+        self.table = sparse.csr_array(counts, shape=(len(graph.entities), 2 * len(graph.relations)))
+        self.one_hot = sparse.eye_array(self.table.shape[1], format="csr", dtype=np.float32)
+
+    def encode(self, queries: Queries) -> EncodedQueries:
+        return self._encoded(self.one_hot[queries.relations], *np.empty((3, 0), dtype=np.int64))
+
+
+class TextSimilarity(_SparseProduct):
+    """Ranks by the TF-IDF cosine of two texts. A symmetric relation's reverse edges come first, the source last.
+
+    It takes no encoder, so its figure belongs to the graph and is the same beside every model.
+    """
+
+    def __init__(self, graph: ModelGraph) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import, and training needs none
+
+        self.edges = graph.edges
+        texts = map(" ".join, zip(graph.entities.names, graph.entities.descriptions, strict=True))
+        # Any run of letters or digits is a word, and so is a symbol, so that no vocabulary is empty.
+        words = TfidfVectorizer(token_pattern=r"[^\W_]+|\S", sublinear_tf=True, dtype=np.float32)
+        self.table = sparse.csr_array(words.fit_transform(texts))
+
+        edges = graph.edges[:]
+        is_mirrored = graph.edges.positions(Queries(edges.answers, edges.relations, edges.sources)) >= 0
+        mirrored, total = (np.bincount(edges.relations, w, 2 * len(graph.relations)) for w in (is_mirrored, None))
+        self.is_symmetric = mirrored > SYMMETRIC_SHARE * total
+
+    def encode(self, queries: Queries) -> EncodedQueries:
+        reverse = self.edges.answers(Queries(queries.sources, queries.relations ^ 1, queries.answers))
+        reverse = reverse[self.is_symmetric[queries.relations[reverse.rows]]]
+        return self._encoded(
+            self.table[queries.sources],
+            np.r_[reverse.rows, np.arange(len(queries))],
+            np.r_[reverse.targets, queries.sources],
+            np.r_[np.full(len(reverse.rows), 2.0), np.full(len(queries), -np.inf)],  # a cosine is at most 1
+        )
+
+
+BASELINES = {"frequent_answers": FrequentAnswers, "text_similarity": TextSimilarity}

@@ -1,0 +1,86 @@
+"""Filtered ranks against all entities, in memory that grows with neither queries nor entities."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from ..models.edges import EdgeIndex, Queries
+from ..models.errors import IHTError
+from ..models.link_predictor import NAN_SCORE, EncodedQueries, LinkPredictor
+
+
+class Scorer(Protocol):
+    """What the ranker needs of a model or a baseline."""
+
+    def encode(self, queries: Queries) -> EncodedQueries: ...
+
+    def score(self, query_vectors: Any, entities: slice | np.ndarray) -> torch.Tensor:
+        """A new [queries, entities] tensor, before the bonus."""
+
+
+class ModelScorer:
+    def __init__(self, model: LinkPredictor) -> None:
+        self.model, self.table = model, model.entity_table()
+
+    def encode(self, queries: Queries) -> EncodedQueries:
+        with self.model.inference():
+            return self.model.encode_queries(queries, self.table)
+
+    @torch.no_grad()
+    def score(self, query_vectors: torch.Tensor, entities: slice | np.ndarray) -> torch.Tensor:
+        return self.model.score(query_vectors, self.table[entities])
+
+
+def filtered_ranks(
+    scorer: Scorer, queries: Queries, known: Sequence[EdgeIndex], batch_size: int = 512, block_size: int = 4096
+) -> np.ndarray:
+    """Each answer's rank among all entities but the query's other `known` answers. Ties rank it last."""
+    blocks = -(-known[0].num_entities // block_size)
+    block_size = -(-known[0].num_entities // blocks)
+    batch_size = min(batch_size, block_size)
+    ranks = np.empty(len(queries), dtype=np.int64)
+    for start in range(0, len(queries), batch_size):
+        rows = slice(start, start + batch_size)
+        ranks[rows] = _rank_batch(scorer, queries[rows], known, block_size)
+    return ranks
+
+
+def _rank_batch(scorer: Scorer, queries: Queries, known: Sequence[EdgeIndex], size: int) -> np.ndarray:
+    encoded = scorer.encode(queries)
+    (bonus_rows, bonus_entities), bonus = encoded.bonus.indices(), encoded.bonus.values()
+    found = [index.answers(queries) for index in known]
+    answers, skipped_rows, skipped_entities = (
+        torch.from_numpy(array).to(bonus.device)
+        for array in (
+            queries.answers,
+            np.concatenate([np.arange(len(queries)), *(edges.rows for edges in found)]),
+            np.concatenate([queries.answers, *(edges.targets for edges in found)]),
+        )
+    )
+
+    # Every block has one shape, the answers' too. Other shapes round differently, which would decide ties.
+    to_beat = scorer.score(encoded.vectors, np.resize(queries.answers, size)).diagonal().clone()
+    on_answer = bonus_entities == answers[bonus_rows]
+    to_beat[bonus_rows[on_answer]] += bonus[on_answer]
+
+    ranks = torch.ones_like(answers)
+    total = known[0].num_entities
+    for first_new in range(0, total, size):
+        start = min(first_new, total - size)
+        scores = scorer.score(encoded.vectors, slice(start, start + size))
+        inside = (start <= bonus_entities) & (bonus_entities < start + size)
+        scores[bonus_rows[inside], bonus_entities[inside] - start] += bonus[inside]
+        if scores.max().isnan():
+            raise IHTError(NAN_SCORE)
+        ahead = scores >= to_beat[:, None]
+        inside = (start <= skipped_entities) & (skipped_entities < start + size)
+        ahead[skipped_rows[inside], skipped_entities[inside] - start] = False
+        ranks += ahead[:, first_new - start :].sum(1)
+    return ranks.cpu().numpy()
+
+
+def rank_metrics(ranks: np.ndarray) -> dict[str, Any]:
+    hits = {f"hits_at_{k}": float((ranks <= k).mean()) for k in (1, 3, 10)}
+    return {"mrr": float((1 / ranks).mean()), "mr": float(ranks.mean()), **hits, "queries": len(ranks)}

@@ -1,0 +1,112 @@
+"""The context Transformer (section 2.2 of the paper): source, relation and neighbours -> a query."""
+
+import os
+
+import torch
+from torch import nn
+
+from .iht_config import IHTConfig
+
+GCLS, SOURCE, RELATION, NEIGHBOR = range(4)
+HEAD_WIDTH = 64
+COSINE_SCALE = 20.0
+
+
+class ContextLayer(nn.Module):
+    """A BERT layer that can compute just its first few outputs."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = width // HEAD_WIDTH if width % HEAD_WIDTH == 0 else 1
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+        self.attention_output = nn.Linear(width, width)
+        self.attention_norm = nn.LayerNorm(width, eps=1e-12)
+        self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.output_norm = nn.LayerNorm(width, eps=1e-12)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, states: torch.Tensor, present: torch.Tensor, outputs: int) -> torch.Tensor:
+        """[queries, slots, width], [queries, slots] -> [queries, outputs, width]"""
+        keys, values = self.key_value(states).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        states, wanted = states[:, :outputs], present[:, :outputs].flatten()
+        attended = nn.functional.scaled_dot_product_attention(
+            self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2),
+            keys,
+            values,
+            attn_mask=present[:, None, None],
+            dropout_p=self.dropout.p if self.training else 0.0,
+        )
+        # Most of the work is per slot, so it is done on the filled slots alone.
+        rows = wanted.nonzero()[:, 0]
+        attended = attended.transpose(1, 2).reshape(len(wanted), -1).index_select(0, rows)
+        packed = states.flatten(0, 1).index_select(0, rows)
+        packed = self.attention_norm(packed + self.dropout(self.attention_output(attended)))
+        packed = self.output_norm(packed + self.dropout(self.feed_forward(packed)))
+        return packed.new_zeros(len(wanted), packed.shape[1]).index_copy(0, rows, packed).view(states.shape)
+
+
+class ContextTransformer(nn.Module):
+    """Reads [GCLS], source, relation and neighbours, which have type embeddings and no positions."""
+
+    def __init__(self, config: IHTConfig) -> None:
+        super().__init__()
+        self.config = config
+        entity_width = config.encoder_config.hidden_size
+        self.width = width = config.context_width or entity_width
+        resized = width != entity_width
+        self.input = nn.Linear(entity_width, width) if resized else nn.Identity()
+        self.types = nn.Embedding(4, width)  # [GCLS] is the only token of its type, so this is its embedding
+        self.relations = nn.Embedding(2 * config.num_relations, width)
+        self.norm = nn.LayerNorm(width, eps=1e-12)
+        self.dropout = nn.Dropout(config.dropout)
+        self.layers = nn.ModuleList(ContextLayer(width, config.dropout) for _ in range(config.context_layers))
+        self.output = nn.Linear(width, entity_width) if resized or config.residual_query else nn.Identity()
+        if config.residual_query:
+            self.mixer = nn.Linear(width, width)
+        if config.similarity == "cosine":
+            self.log_scale = nn.Embedding(2 * config.num_relations, 1)
+
+    def start_from_source(self) -> None:
+        """Zeroes the corrections, so that an untrained query is the source's own vector."""
+        if self.config.residual_query:
+            for weight in (*self.output.parameters(), *self.mixer.parameters()):
+                nn.init.zeros_(weight)
+        if self.config.similarity == "cosine":
+            nn.init.zeros_(self.log_scale.weight)
+
+    def forward(
+        self, vectors: torch.Tensor, relations: torch.Tensor, neighbor_relations: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Returns the [queries, entity width] query vectors and the [queries, width] state of [GCLS].
+
+        Args:
+            vectors: [queries, 1 + neighbours, entity width], the source first.
+            relations: [queries] directed relations.
+            neighbor_relations: [queries, neighbours], with -1 in an empty slot.
+        """
+        types = self.types.weight
+        entities = self.input(vectors.to(types.dtype))
+        inputs = [
+            types[GCLS].expand(len(vectors), 1, -1),
+            self.relations(relations)[:, None] + types[RELATION],
+            entities[:, :1] + types[SOURCE],
+            entities[:, 1:] + self.relations(neighbor_relations.clamp(min=0)) + types[NEIGHBOR],
+        ]
+        present = nn.functional.pad(neighbor_relations >= 0, (3, 0), value=True)
+        embedded = states = self.dropout(self.norm(torch.cat(inputs, dim=1)))
+        for layer in self.layers:
+            states = layer(states, present, outputs=1 if layer is self.layers[-1] else states.shape[1])
+        state = states[:, 0]
+
+        query = self.output(state).float()
+        if self.config.residual_query:
+            query = vectors[:, 0] + query * float(os.environ.get("X_OUT", "0.1"))
+            # The narrow state cannot hold a neighbour's vector, but it can say how much of it to add.
+            shares = (embedded[:, 2:] * self.mixer(state)[:, None]).mean(-1) * present[:, 2:]
+            query = query + (shares[..., None] * vectors).sum(1) * float(os.environ.get("X_MIX", "1"))
+        if self.config.similarity == "cosine":
+            if os.environ.get("X_NORM", "1") == "1":
+                query = nn.functional.normalize(query, dim=-1)
+            query = query * COSINE_SCALE * (self.log_scale(relations) * float(os.environ.get("X_SCALE", "1"))).exp()
+        return query, state

@@ -1,0 +1,143 @@
+"""A graph's edges, indexed for lookup from either end.
+
+A *directed relation* is `2 * relation` read from head to tail and `2 * relation + 1` read from tail to
+head, so `^ 1` turns it around. Every triple is two directed edges, and two queries.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .errors import IHTError
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Questions (source, directed relation, ?) as int64 arrays of one length. An unknown answer is -1."""
+
+    sources: np.ndarray
+    relations: np.ndarray
+    answers: np.ndarray
+
+    @classmethod
+    def from_triples(cls, triples: np.ndarray) -> "Queries":
+        """Asks for the tail of each (head, relation, tail) row, then for the head of each."""
+        heads, relations, tails = np.asarray(triples, dtype=np.int64).reshape(-1, 3).T
+        return cls(np.r_[heads, tails], np.r_[2 * relations, 2 * relations + 1], np.r_[tails, heads])
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Queries":
+        return Queries(self.sources[rows], self.relations[rows], self.answers[rows])
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Edges found for a batch: edge i leaves the source in row `rows[i]`. Rows ascend."""
+
+    rows: np.ndarray
+    relations: np.ndarray
+    targets: np.ndarray
+
+    def __getitem__(self, keep: np.ndarray) -> "Edges":
+        return Edges(self.rows[keep], self.relations[keep], self.targets[keep])
+
+
+def places_in_runs(counts: np.ndarray) -> np.ndarray:
+    """[2, 3] -> [0, 1, 0, 1, 2]"""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def sorted_unique(values: np.ndarray) -> np.ndarray:
+    """`np.unique` by sorting, which is many times faster on integers than NumPy's hashing."""
+    values = np.sort(values, axis=None)
+    return values[np.r_[True, values[1:] != values[:-1]]] if len(values) else values
+
+
+def find_sorted(haystack: np.ndarray, needles: np.ndarray) -> np.ndarray:
+    """Each needle's position in an ascending array, or -1."""
+    if not len(haystack):
+        return np.full(np.shape(needles), -1)
+    positions = np.minimum(np.searchsorted(haystack, needles), len(haystack) - 1)
+    return np.where(haystack[positions] == needles, positions, -1)
+
+
+class EdgeIndex:
+    """Directed edges as one sorted int64 array, each packing (source, directed relation, target)."""
+
+    def __init__(self, codes: np.ndarray, num_entities: int, num_relations: int) -> None:
+        if 2 * num_relations * num_entities**2 >= 2**63:
+            raise IHTError(
+                f"{num_entities:,} entities with {num_relations:,} relations are past the limit: "
+                "relations x entities x entities must stay below 2^62."
+            )
+        self.codes = codes
+        self.num_entities = num_entities
+        self.num_relations = num_relations
+
+    @classmethod
+    def from_triples(cls, triples: np.ndarray, num_entities: int, num_relations: int) -> "EdgeIndex":
+        index = cls(np.empty(0, dtype=np.int64), num_entities, num_relations)
+        index.codes = sorted_unique(index._pack(Queries.from_triples(triples)))
+        return index
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, positions: slice | np.ndarray) -> Queries:
+        keys, targets = np.divmod(self.codes[positions], self.num_entities)
+        sources, relations = np.divmod(keys, 2 * self.num_relations)
+        return Queries(sources, relations, targets)
+
+    def triples(self) -> np.ndarray:
+        """The (head, relation, tail) rows, sorted."""
+        edges = self[:]
+        edges = edges[edges.relations % 2 == 0]
+        return np.stack([edges.sources, edges.relations // 2, edges.answers], axis=1)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """[entities + 1]: an entity's edges are at positions `starts[e]:starts[e + 1]`."""
+        return np.searchsorted(self.codes, self._first_code(np.arange(self.num_entities + 1), 0))
+
+    def degrees(self, entities: np.ndarray) -> np.ndarray:
+        return self.starts[entities + 1] - self.starts[entities]
+
+    def targets(self, start: int, stop: int) -> np.ndarray:
+        return self.codes[start:stop] % self.num_entities
+
+    def positions(self, edges: Queries) -> np.ndarray:
+        """Where each (source, relation, answer) stands in the index, or -1."""
+        return find_sorted(self.codes, self._pack(edges))
+
+    def around(self, sources: np.ndarray, limit: int | None = None) -> Edges:
+        """Each source's edges. A hub with more than `limit` gives that many, evenly spread."""
+        return self._ranges(self.starts[sources], self.starts[sources + 1], limit)
+
+    def answers(self, queries: Queries) -> Edges:
+        """Every edge that answers each query."""
+        first = self._first_code(queries.sources, queries.relations)
+        return self._ranges(*np.searchsorted(self.codes, [first, first + self.num_entities]), limit=None)
+
+    def links_between(self, triples: np.ndarray) -> np.ndarray:
+        """For each triple, how many indexed triples join its two entities, in either direction."""
+        edges = self[:]
+        edges = edges[(edges.sources != edges.answers) | (edges.relations % 2 == 0)]  # a loop counts once
+        pairs = np.sort(edges.sources * self.num_entities + edges.answers)
+        wanted = triples[:, 0].astype(np.int64) * self.num_entities + triples[:, 2]
+        return np.searchsorted(pairs, wanted, side="right") - np.searchsorted(pairs, wanted)
+
+    def _first_code(self, sources: np.ndarray, relations: np.ndarray | int) -> np.ndarray:
+        return (sources * 2 * self.num_relations + relations) * self.num_entities
+
+    def _pack(self, edges: Queries) -> np.ndarray:
+        return self._first_code(edges.sources, edges.relations) + edges.answers
+
+    def _ranges(self, starts: np.ndarray, stops: np.ndarray, limit: int | None) -> Edges:
+        sizes = stops - starts
+        counts = sizes if limit is None else np.minimum(sizes, limit)
+        rows = np.repeat(np.arange(len(starts)), counts)
+        found = self[starts[rows] + places_in_runs(counts) * sizes[rows] // counts[rows]]
+        return Edges(rows, found.relations, found.answers)

@@ -1,0 +1,238 @@
+"""iHT: "Pre-training Transformers for Knowledge Graph Completion", Chen et al. 2023."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
+
+from .context_transformer import ContextTransformer
+from .edges import Queries
+from .entity_transformer import TEXTS_PER_CHUNK, EntityTransformer
+from .errors import IHTError
+from .iht_config import IHTConfig
+from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
+from .model_graph import ModelGraph
+from .neighbor_bonus import NeighborBonus, bonus_links
+from .neighborhood import look_around
+from .text_encoder import fetch_architecture, fetch_weights, tokenize
+
+
+@dataclass
+class IHTOutput(ModelOutput):
+    """[queries, width], [entities, width], and [GCLS]'s state as [queries, context width]."""
+
+    query_vectors: torch.Tensor | None = None
+    entity_vectors: torch.Tensor | None = None
+    context_states: torch.Tensor | None = None
+
+
+class IHTPreTrainedModel(PreTrainedModel):
+    config_class = IHTConfig
+    base_model_prefix = "iht"
+    main_input_name = "entity_tokens"
+    _supports_sdpa = True
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, ContextTransformer):
+            module.start_from_source()
+        elif isinstance(module, NeighborBonus):
+            module.start_at_zero()
+
+
+class IHTModel(IHTPreTrainedModel):
+    """The two Transformers, with no graph and no loss."""
+
+    def __init__(self, config: IHTConfig) -> None:
+        super().__init__(config)
+        self.entity = EntityTransformer(config)
+        self.context = ContextTransformer(config)
+        self.post_init()
+
+    def forward(
+        self,
+        context_rows: torch.Tensor,
+        relations: torch.Tensor,
+        neighbor_relations: torch.Tensor,
+        entity_tokens: torch.Tensor | None = None,
+        entity_vectors: torch.Tensor | None = None,
+        context_tokens: torch.Tensor | None = None,
+    ) -> IHTOutput:
+        """Encodes a batch's entities, unless their vectors are given, and then its queries.
+
+        Args:
+            context_rows: [queries, 1 + neighbours], each source and then its neighbours, as rows of the
+                batch's entities. -1 is an empty slot.
+            relations: [queries] directed relations.
+            neighbor_relations: [queries, neighbours], with -1 in an empty slot.
+            entity_tokens: [entities, length] token ids, padded with -1.
+            entity_vectors: [entities, width], in place of `entity_tokens`.
+            context_tokens: for early fusion, which encodes each filled slot anew, [entities, length]
+                tokens that `context_rows` then points into.
+        """
+        vectors = self.entity(entity_tokens) if entity_vectors is None else entity_vectors
+        if context_tokens is None:
+            context = nn.functional.embedding(context_rows.clamp(min=0), vectors)
+        else:
+            filled = context_rows >= 0
+            fused_relations = torch.cat([relations[:, None], neighbor_relations], dim=1)[filled]
+            context = vectors.new_zeros(*filled.shape, vectors.shape[1])
+            context[filled] = self.entity(context_tokens[context_rows[filled]], fused_relations)
+        queries, states = self.context(context, relations, neighbor_relations)
+        return IHTOutput(query_vectors=queries, entity_vectors=vectors, context_states=states)
+
+
+class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
+    """iHT with its graph: trains on a collator's batches, and predicts links by id or name."""
+
+    def __init__(self, config: IHTConfig) -> None:
+        super().__init__(config)
+        self.iht = IHTModel(config)
+        self.bonus = NeighborBonus(config.num_relations, self.iht.context.width) if config.neighbor_bonus else None
+        self.post_init()
+
+    @classmethod
+    def from_text_encoder(
+        cls,
+        text_encoder: str | Path,
+        graph: Any,
+        entity_layers: int | None = None,
+        random_init: bool = False,
+        **settings: Any,
+    ) -> "IHTForLinkPrediction":
+        """A new model for a `KnowledgeGraph`. `settings` are those of `IHTConfig`.
+
+        Its entity Transformer is the first `entity_layers` layers of a BERT-like encoder, from the Hub or
+        a folder, with that encoder's weights unless `random_init`.
+        """
+        name = str(text_encoder)
+        if not isinstance(graph, ModelGraph):
+            graph = ModelGraph.from_knowledge_graph(graph)
+        encoder_config, tokenizer = fetch_architecture(name, entity_layers)
+        config = IHTConfig(
+            encoder_config=encoder_config,
+            base_encoder=Path(name).resolve().name if Path(name).is_dir() else name,
+            num_relations=len(graph.relations),
+            **settings,
+        )
+        positions = min(tokenizer.model_max_length, getattr(encoder_config, "max_position_embeddings", 512))
+        if not 3 <= config.max_tokens <= positions - config.early_fusion:
+            raise IHTError(f"max_tokens must be from 3 to {positions - config.early_fusion} for {name!r}.")
+        model = cls(config)
+        if not random_init:
+            model.iht.entity.encoder.load_state_dict(fetch_weights(name, encoder_config))
+        model.attach(graph, tokenizer)
+        return model
+
+    def forward(
+        self,
+        link_rows: torch.Tensor | None = None,
+        link_columns: torch.Tensor | None = None,
+        link_kinds: torch.Tensor | None = None,
+        log_weights: torch.Tensor | None = None,
+        pair_positions: torch.Tensor | None = None,
+        pair_log_weights: torch.Tensor | None = None,
+        labels: torch.Tensor | None = None,
+        **inputs: torch.Tensor,
+    ) -> LinkPredictionOutput:
+        """Scores a collator's queries against its entities, with the cross-entropy of section 2.3.
+
+        Args:
+            link_rows, link_columns, link_kinds: [links], the (query, entity) pairs that earn a bonus.
+            log_weights: [entities], the log of how many negatives each one stands for. -inf is none.
+            pair_positions, pair_log_weights: [pairs], exceptions to `log_weights`, at distinct positions
+                in the flattened logits.
+            labels: [queries], each answer's row among the entities.
+            inputs: those of `IHTModel.forward`.
+        """
+        encoded = self.iht(**inputs)
+        # In 16 bits, a logit of 20 would be off by up to 0.06.
+        with torch.autocast(self.device.type, enabled=False):
+            logits = self.score(encoded.query_vectors, encoded.entity_vectors)
+        extra = logits.new_zeros(logits.shape) if log_weights is None else log_weights.repeat(len(logits), 1)
+        extra = extra.flatten()
+        if pair_positions is not None and pair_log_weights is not None:
+            extra[pair_positions] = pair_log_weights
+        if self.bonus is not None and link_rows is not None:
+            bonus = self.bonus(inputs["relations"], encoded.context_states, link_rows, link_kinds)
+            extra.index_add_(0, link_rows * logits.shape[1] + link_columns, bonus)
+        logits += extra.view_as(logits)
+        loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
+        return LinkPredictionOutput(loss=loss, logits=logits)
+
+    def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
+        super().attach(graph, tokenizer)
+        self.__dict__.pop("entity_tokens", None)
+
+    @cached_property
+    def entity_tokens(self) -> np.ndarray:
+        """[entities, max_tokens], padded with -1."""
+        return self._tokenize_rows(np.arange(len(self.graph.entities)))
+
+    def entity_text(self, row: int) -> str:
+        name, description = self.graph.entities.names[row], self.graph.entities.descriptions[row]
+        return f"{name}, {description}" if description and self.config.entity_text == "full" else name
+
+    def encode_entities(self, texts: Sequence[str]) -> torch.Tensor:
+        """Texts of the form "name, description" -> [texts, width] vectors, like the table's rows."""
+        texts = [texts] if isinstance(texts, str) else texts
+        return self._encode_tokens(tokenize(self.tokenizer, texts, self.config.max_tokens))
+
+    def encode_rows(self, rows: np.ndarray, on_progress: Callable[[int], Any] | None = None) -> torch.Tensor:
+        return self._encode_tokens(self.entity_tokens[rows], on_progress)
+
+    def encode_queries(self, queries: Queries, table: torch.Tensor) -> EncodedQueries:
+        def tensor(array: np.ndarray) -> torch.Tensor:
+            return torch.from_numpy(array).to(self.device)
+
+        seen = look_around(self.graph.edges, queries, self.config.num_neighbors)
+        context = np.column_stack([queries.sources, seen.neighbors])
+        tokens = None
+        if self.config.early_fusion:
+            filled = context >= 0
+            tokens = tensor(self._tokenize_rows(context[filled]))
+            context[filled] = np.arange(filled.sum())
+        relations = tensor(queries.relations)
+        encoded = self.iht(
+            tensor(context), relations, tensor(seen.relations), entity_vectors=table, context_tokens=tokens
+        )
+        links = bonus_links(queries, seen.links)
+        rows = tensor(links.rows)
+        if self.bonus is None:
+            values = table.new_zeros(len(rows))
+        else:
+            values = self.bonus(relations, encoded.context_states, rows, tensor(links.relations))
+        bonus = sparse_bonus(rows, tensor(links.targets), values, (len(queries), len(table)))
+        return EncodedQueries(encoded.query_vectors, bonus)
+
+    def score(self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor) -> torch.Tensor:
+        return query_vectors @ entity_vectors.T
+
+    def table_weights(self) -> list[torch.Tensor]:
+        return list(self.iht.entity.encoder.parameters())
+
+    def _tokenize_rows(self, rows: np.ndarray) -> np.ndarray:
+        return tokenize(self.tokenizer, map(self.entity_text, rows), self.config.max_tokens)
+
+    def _encode_tokens(
+        self, tokens: np.ndarray, on_progress: Callable[[int], Any] | None = None
+    ) -> torch.Tensor:
+        """Equal texts are encoded once, so that they tie exactly instead of by rounding."""
+        distinct, inverse, repeats = np.unique(tokens, axis=0, return_inverse=True, return_counts=True)
+        by_length = torch.from_numpy(np.argsort((distinct < 0).sum(1), kind="stable"))
+        vectors = torch.empty(len(distinct), self.config.encoder_config.hidden_size, device=self.device)
+        size = TEXTS_PER_CHUNK.get(self.device.type, 64)
+        with self.inference():
+            for start in range(0, len(distinct), size):
+                rows = by_length[start : start + size]
+                vectors[rows] = self.iht.entity(torch.from_numpy(distinct)[rows].to(self.device))
+                if on_progress:
+                    on_progress(int(repeats[rows.numpy()].sum()))
+        return vectors[torch.from_numpy(inverse.ravel())]

@@ -1,0 +1,54 @@
+"""What a query may see of the graph. Training and inference both go through here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .edges import EdgeIndex, Edges, Queries, places_in_runs
+
+MAX_EDGES_PER_SOURCE = 4096
+
+
+@dataclass(frozen=True)
+class Neighborhood:
+    """`neighbors` and `relations` are [queries, count], padded with -1. `links` are all visible edges."""
+
+    neighbors: np.ndarray
+    relations: np.ndarray
+    links: Edges
+
+
+def look_around(
+    index: EdgeIndex,
+    queries: Queries,
+    count: int,
+    rng: np.random.Generator | None = None,
+    hide_pair: np.ndarray | None = None,
+) -> Neighborhood:
+    """Picks up to `count` neighbours of each source, never by way of the triple being predicted.
+
+    The pick is random with `rng`, and otherwise depends on the source's edges alone. Where `hide_pair`
+    is set, every other edge between the source and the answer is hidden too.
+    """
+    edges = index.around(queries.sources, MAX_EDGES_PER_SOURCE if count else 0)
+    asked = queries[edges.rows]
+    is_loop = asked.sources == asked.answers  # a loop's two directions both leave the source
+    hidden = (edges.relations == asked.relations) | (is_loop & (edges.relations == asked.relations ^ 1))
+    if hide_pair is not None:
+        hidden |= hide_pair[edges.rows]
+    edges = edges[~(hidden & (edges.targets == asked.answers))]
+
+    priorities = _scramble(edges) if rng is None else rng.integers(2**32, size=len(edges.rows))
+    shuffled = edges[np.argsort(edges.rows << 32 | priorities, kind="stable")]
+    slots = places_in_runs(np.bincount(edges.rows, minlength=len(queries)))
+    picked, slots = shuffled[slots < count], slots[slots < count]
+    neighbors, relations = np.full((2, len(queries), count), -1)
+    neighbors[picked.rows, slots] = picked.targets
+    relations[picked.rows, slots] = picked.relations
+    return Neighborhood(neighbors, relations, edges)
+
+
+def _scramble(edges: Edges) -> np.ndarray:
+    """A fixed pseudo-random 32-bit number for each edge, by multiplicative hashing."""
+    keys = (edges.targets << 20 | edges.relations).astype(np.uint64)
+    return (keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.int64)

@@ -1,0 +1,1 @@
+"""Recipes, samplers, collators, and the one loop that trains every model."""

@@ -1,0 +1,81 @@
+"""Fitting a run into `--max_minutes`."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from accelerate import Accelerator
+
+from ..models.link_predictor import LinkPredictor
+from .hardware import from_all_ranks
+from .stage import Stage
+
+# Forward and backward take three times an encoding, and gradient caching adds one more.
+TRAINING_COST = 4
+ESTIMATE_MARGIN = 1.1
+# For saving and exiting, and for a launcher's own start.
+SPARE_SECONDS, SPARE_SHARE = 3.0, 0.015
+# Steps set the pace until the clock is this far ahead of them, so a slow first step changes nothing.
+CLOCK_SLACK = 0.2
+
+
+@dataclass
+class Budget:
+    """The run's clock. `started` is on `time.time()`'s scale; `seconds` is infinite if there is no limit."""
+
+    started: float
+    seconds: float = math.inf
+    seconds_per_text: float = 0.0
+    ranking_seconds: float = 0.0
+
+    def elapsed(self) -> float:
+        return time.time() - self.started
+
+    def left(self) -> float:
+        return self.seconds * (1 - SPARE_SHARE) - SPARE_SECONDS - self.elapsed()
+
+    def encoding_seconds(self, texts: float) -> float:
+        return texts * self.seconds_per_text * ESTIMATE_MARGIN
+
+    def step_seconds(self, stage: Stage) -> float:
+        return self.encoding_seconds(TRAINING_COST * stage.texts_per_step)
+
+    def closing_seconds(self, stages: list[Stage]) -> float:
+        """What it takes to encode and validate at the end of each stage."""
+        return sum(self.encoding_seconds(stage.texts_to_validate) + self.ranking_seconds for stage in stages)
+
+    def stage_seconds(self, stages: list[Stage], done: float) -> float:
+        """The time for the steps of the first of the remaining `stages`, of which a share is `done`."""
+        mine = stages[0].time_share * (1 - done)
+        shares = mine + sum(stage.time_share for stage in stages[1:])
+        return max(0.0, self.left() - self.closing_seconds(stages)) * mine / shares if mine else 0.0
+
+
+def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
+    """Seconds per entity on the slowest rank, from an even sample of them."""
+    count = len(model.graph.entities)
+    rows = np.linspace(0, count - 1, min(count, 8192 if accelerator.device.type == "cuda" else 256), dtype=int)
+    with accelerator.autocast():
+        model.encode_rows(rows if accelerator.device.type == "cuda" else rows[:8]).cpu()  # a first call is slow
+        started = time.perf_counter()
+        model.encode_rows(rows).cpu()
+    return from_all_ranks(accelerator, (time.perf_counter() - started) / len(rows)).max()
+
+
+@dataclass(frozen=True)
+class StageClock:
+    """How far a stage is by time: from `done` at `started` to 1 after `seconds`."""
+
+    started: float
+    seconds: float
+    done: float
+    steps_lead: bool
+
+    def progress(self, seconds_ahead: float) -> float:
+        if self.seconds == math.inf:
+            return 0.0
+        share = (time.time() + seconds_ahead - self.started) / self.seconds if self.seconds > 0 else math.inf
+        if self.steps_lead:
+            share = (share - CLOCK_SLACK) / (1 - CLOCK_SLACK)
+        return min(1.0, self.done + (1 - self.done) * share) if self.done < 1 else 1.0

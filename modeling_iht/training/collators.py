@@ -1,0 +1,183 @@
+"""Batches for `IHTForLinkPrediction.forward`. All three kinds see training edges only.
+
+Randomness comes from torch's generator, so `torch.manual_seed` and a DataLoader's workers both work.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from ..models.edges import EdgeIndex, Edges, Queries, find_sorted, sorted_unique
+from ..models.errors import IHTError
+from ..models.iht import IHTForLinkPrediction
+from ..models.neighbor_bonus import bonus_links
+from ..models.neighborhood import Neighborhood, look_around
+from .samplers import Subgraph
+
+Batch = dict[str, torch.Tensor]
+Rows = Sequence[Mapping[str, int]]
+# (query rows, entity columns, log weights): exceptions to the batch's weight for each entity.
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray | float]
+
+
+def pair_keep_rate(edges: EdgeIndex, validation: np.ndarray) -> float:
+    """How often a training query may see the *other* edges between its source and its answer.
+
+    They are fair evidence only as often as held-out links have them, which validation tells.
+    """
+    if not len(validation):
+        return 1.0
+    in_training = (edges.links_between(edges.triples()) > 1).mean()
+    also_trained = edges.positions(Queries.from_triples(validation))[: len(validation)] >= 0
+    held_out = (edges.links_between(validation) > also_trained).mean()
+    return float(held_out / in_training) if held_out < in_training else 1.0
+
+
+class _Collator:
+    def __init__(self, model: IHTForLinkPrediction, pair_keep_rate: float = 1.0) -> None:
+        self.config, self.graph, self.tokens = model.config, model.graph, model.entity_tokens
+        self.pair_keep_rate = pair_keep_rate
+
+    def _look_around(self, edges: EdgeIndex, queries: Queries, rng: np.random.Generator) -> Neighborhood:
+        hide_pair = rng.random(len(queries)) >= self.pair_keep_rate
+        return look_around(edges, queries, self.config.num_neighbors, rng, hide_pair)
+
+    def _batch(
+        self,
+        edges: EdgeIndex,
+        queries: Queries,
+        seen: Neighborhood,
+        entities: np.ndarray,
+        log_weights: np.ndarray,
+        exceptions: Sequence[Pairs] = (),
+    ) -> Batch:
+        """All but the entities' own inputs. `entities` ascend, and are numbered as in `edges`."""
+        labels = find_sorted(entities, queries.answers)
+        known = _columns(edges.answers(queries), entities)
+        pairs: list[Pairs] = [(np.arange(len(queries)), labels, 0.0), (known.rows, known.targets, -np.inf)]
+        arrays = {}
+        if self.config.neighbor_bonus:
+            links = _columns(bonus_links(queries, seen.links), entities)
+            arrays = {"link_rows": links.rows, "link_columns": links.targets, "link_kinds": links.relations}
+        pairs += exceptions
+        positions = np.concatenate([rows * len(entities) + columns for rows, columns, _ in pairs])
+        weights = np.concatenate([np.broadcast_to(weight, len(rows)) for rows, _, weight in pairs])
+        positions, first = np.unique(positions, return_index=True)  # where two rules meet, the earlier holds
+        arrays |= {
+            "context_rows": find_sorted(entities, np.column_stack([queries.sources, seen.neighbors])),
+            "relations": queries.relations,
+            "neighbor_relations": seen.relations,
+            "labels": labels,
+            "log_weights": log_weights.astype(np.float32),
+            "pair_positions": positions,
+            "pair_log_weights": weights[first].astype(np.float32),
+        }
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def _with_negatives(
+        self, examples: Rows | Queries, num_negatives: int, weighted: bool, all_links: bool
+    ) -> tuple[Batch, np.ndarray, np.ndarray]:
+        """A batch over uniform negatives, its entities, and each query's source and neighbours."""
+        if not isinstance(examples, Queries):
+            examples = Queries.from_triples(np.array([[r["head"], r["relation"], r["tail"]] for r in examples]))
+        queries, rng, pool = examples, _new_rng(), self.graph.trained_entities
+        seen = self._look_around(self.graph.edges, queries, rng)
+        context = np.column_stack([queries.sources, seen.neighbors])
+        negatives = rng.choice(pool, min(num_negatives, len(pool)), replace=False)
+        near = Edges(np.nonzero(context >= 0)[0], context[context >= 0], context[context >= 0])
+        if self.config.neighbor_bonus and all_links:
+            near = Edges(*(np.r_[a, b] for a, b in zip(vars(near).values(), vars(seen.links).values())))
+        needed = self.config.neighbor_bonus or not self.config.early_fusion
+        entities = sorted_unique(np.r_[negatives, queries.answers, near.targets[: None if needed else 0]])
+        log_weights = np.full(len(entities), -np.inf)
+        strength = float(os.environ.get("X_TABLE_W", 1))
+        log_weights[find_sorted(entities, negatives)] = strength * np.log(len(pool) / len(negatives)) if weighted else 0
+        # A bonus is learned right only if the links that are wrong answers count too, and count once.
+        exceptions = [(near.rows, find_sorted(entities, near.targets), 0.0)] if self.config.neighbor_bonus else []
+        return self._batch(self.graph.edges, queries, seen, entities, log_weights, exceptions), entities, context
+
+
+class IHTCollator(_Collator):
+    """The paper's batch: sampled neighbours, and uniform negatives that all queries share.
+
+    Takes rows with `head`, `relation` and `tail`, as in a prepared data set, and asks each both ways.
+    `pair_keep_rate` is what the function of that name gives for the graph.
+    """
+
+    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 1000, pair_keep_rate: float = 1.0) -> None:
+        super().__init__(model, pair_keep_rate)
+        self.num_negatives = num_negatives
+
+    def __call__(self, examples: Rows | Queries) -> Batch:
+        batch, entities, context = self._with_negatives(
+            examples, self.num_negatives, weighted=self.config.neighbor_bonus, all_links=False
+        )
+        batch["entity_tokens"] = torch.from_numpy(self.tokens[entities])
+        if self.config.early_fusion:
+            fused = sorted_unique(context[context >= 0])
+            batch["context_rows"] = torch.from_numpy(find_sorted(fused, context))
+            batch["context_tokens"] = torch.from_numpy(self.tokens[fused])
+        return batch
+
+
+class TableCollator(_Collator):
+    """Takes the same rows, but reads vectors from the model's table, so no text is encoded.
+
+    The entity Transformer gets no gradient. Each negative is weighted by how many it stands for, so the
+    loss estimates the softmax over all entities.
+    """
+
+    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 8192, pair_keep_rate: float = 1.0) -> None:
+        _require_late_fusion(model)
+        super().__init__(model, pair_keep_rate)
+        self.num_negatives, self.table = num_negatives, model.entity_table()
+
+    def __call__(self, examples: Rows | Queries) -> Batch:
+        batch, entities, _ = self._with_negatives(examples, self.num_negatives, weighted=True, all_links=True)
+        batch["entity_vectors"] = self.table.index_select(0, torch.from_numpy(entities).to(self.table.device))
+        return batch
+
+
+class EncodeOnceCollator(_Collator):
+    """Takes a `ClusterSampler`'s subgraph. Each text serves as source, neighbour, answer and negative."""
+
+    def __init__(self, model: IHTForLinkPrediction, pair_keep_rate: float = 1.0) -> None:
+        _require_late_fusion(model)
+        super().__init__(model, pair_keep_rate)
+
+    def __call__(self, subgraph: Subgraph) -> Batch:
+        size = len(subgraph.entities)
+        edges = EdgeIndex.from_triples(subgraph.triples, size, self.graph.edges.num_relations)
+        queries = Queries.from_triples(subgraph.asked)
+        seen = self._look_around(edges, queries, _new_rng())
+
+        # Undo the sampler's bias. An entity from another cluster stands for the many that were not drawn,
+        # a hub for fewer since it is drawn more often, and one from the query's own cluster for itself.
+        degrees = self.graph.edges.degrees(subgraph.entities)
+        draws = 1 + degrees / np.bincount(subgraph.clusters).max() * float(os.environ.get("X_HUB", 1))
+        stands_for = len(self.graph.trained_entities) / draws / (1 / draws).sum()
+        log_weights = np.log(stands_for.clip(min=1)) * float(os.environ.get("X_ONCE_W", 1))
+        rows, columns = np.nonzero(subgraph.clusters[queries.sources, None] == subgraph.clusters)
+        exceptions: list[Pairs] = [(seen.links.rows, seen.links.targets, 0.0), (rows, columns, 0.0)]
+        if size == len(self.graph.trained_entities):
+            log_weights, exceptions = np.zeros(size), []
+        batch = self._batch(edges, queries, seen, np.arange(size), log_weights, exceptions)
+        batch["entity_tokens"] = torch.from_numpy(self.tokens[subgraph.entities])
+        return batch
+
+
+def _columns(edges: Edges, entities: np.ndarray) -> Edges:
+    """The edges that lead to one of the batch's entities, with its column as their target."""
+    columns = find_sorted(entities, edges.targets)
+    return Edges(edges.rows, edges.relations, columns)[columns >= 0]
+
+
+def _new_rng() -> np.random.Generator:
+    return np.random.default_rng(int(torch.randint(2**62, ())))
+
+
+def _require_late_fusion(model: IHTForLinkPrediction) -> None:
+    if model.config.early_fusion:
+        raise IHTError("With early fusion a source's vector depends on its query, so it needs the paper's batches.")

@@ -1,0 +1,77 @@
+"""The device, its precision, and what ranks do together."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.state import AcceleratorState
+from accelerate.tracking import get_available_trackers
+
+from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
+
+
+def fastest_precision(on_gpu: bool) -> str:
+    """bf16 only where there are units for it: without them it is up to 100 times slower than fp32."""
+    if on_gpu:
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
+
+
+def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_dir: Path) -> Accelerator:
+    if missing := set(trackers) - {str(tracker) for tracker in get_available_trackers()}:
+        raise IHTError(f"The tracker {min(missing)!r} is unknown to accelerate, or is not installed.")
+    on_gpu = torch.cuda.is_available() and os.environ.get("ACCELERATE_USE_CPU", "").lower() not in ("1", "true")
+    # `accelerate launch` says "no" when it was told nothing, so only its other values are a choice.
+    launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+    precision = mixed_precision or (fastest_precision(on_gpu) if launched == "no" else launched)
+    if precision == "fp16" and not on_gpu:
+        raise IHTError("fp16 training needs a GPU. Use bf16 or no.")
+    if not torch.distributed.is_initialized():
+        AcceleratorState._reset_state(reset_partial_state=True)  # an earlier run may have had another precision
+    return Accelerator(
+        cpu=not on_gpu,  # without it, several CPU processes would each train alone as rank 0
+        mixed_precision=precision,
+        log_with=list(trackers) or None,
+        project_dir=log_dir,
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
+    )
+
+
+def from_all_ranks(accelerator: Accelerator, *values: float) -> np.ndarray:
+    """[ranks, values], so that every rank takes a decision on the same numbers."""
+    if accelerator.num_processes == 1:
+        return np.array([values], dtype=np.float64)
+    mine = torch.tensor([values], dtype=torch.float64, device=accelerator.device)
+    return accelerator.gather(mine).cpu().numpy()
+
+
+def encode_table(accelerator: Accelerator, model: LinkPredictor, on_progress: Callable[[int], Any]) -> None:
+    """Gives every rank the table, each encoding its part."""
+    rows = np.arange(len(model.graph.entities))
+    size, ranks = -(-len(rows) // accelerator.num_processes), accelerator.num_processes
+    with accelerator.autocast():
+        part = model.encode_rows(rows[accelerator.process_index * size :][:size], lambda n: on_progress(n * ranks))
+    if ranks > 1:
+        part = accelerator.gather(torch.nn.functional.pad(part, (0, 0, 0, size - len(part))))[: len(rows)]
+    model.set_table(part)
+
+
+@contextmanager
+def repeatable(enabled: bool) -> Iterator[None]:
+    """Has torch use only kernels that sum in a fixed order."""
+    before = torch.are_deterministic_algorithms_enabled(), torch.utils.deterministic.fill_uninitialized_memory
+    if enabled:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True)
+        torch.utils.deterministic.fill_uninitialized_memory = False
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before[0])
+        torch.utils.deterministic.fill_uninitialized_memory = before[1]

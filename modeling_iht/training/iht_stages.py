@@ -1,0 +1,122 @@
+"""iHT's model and stages, from a recipe."""
+
+import math
+import os
+from dataclasses import asdict, fields
+from functools import partial
+
+import numpy as np
+from torch.nn import Parameter
+
+from ..models.iht import IHTForLinkPrediction
+from ..models.iht_config import IHTConfig
+from ..models.model_graph import ModelGraph
+from .collators import EncodeOnceCollator, IHTCollator, TableCollator, pair_keep_rate
+from .recipe import Recipe
+from .samplers import MAX_TRIPLES_PER_ENTITY, ClusterSampler, QuerySampler
+from .stage import Stage
+
+TABLE_STEPS_PER_ENCODER_STEP = 4
+TABLE_TIME_SHARE = 0.25
+# Training on a text costs three times as much as encoding it, so validation takes under a tenth of the time.
+TRAINED_PER_VALIDATED = 4
+
+
+def build_model(recipe: Recipe, graph: ModelGraph) -> IHTForLinkPrediction:
+    names = {field.name for field in fields(IHTConfig)}
+    settings = {name: value for name, value in asdict(recipe).items() if name in names}
+    settings["context_width"] = recipe.context_width or None
+    return IHTForLinkPrediction.from_text_encoder(
+        recipe.text_encoder, graph, recipe.entity_layers or None, recipe.random_init, **settings
+    )
+
+
+def build_stages(
+    recipe: Recipe, model: IHTForLinkPrediction, validation: np.ndarray, seed: int, ranks: int
+) -> list[Stage]:
+    graph = model.graph
+    queries, entities = len(graph.edges), len(graph.entities)
+    keep_rate = pair_keep_rate(graph.edges, validation)
+    context = 1 + min(recipe.num_neighbors, math.ceil(queries / len(graph.trained_entities)))
+    texts_to_validate = math.ceil(entities / ranks) + 2 * len(validation) * context * recipe.early_fusion
+
+    def encoder_stage(name: str, epochs: float, queries_per_step: float, texts: int, **parts) -> Stage:  # type: ignore[no-untyped-def]
+        return Stage(
+            name,
+            steps=max(recipe.min_steps, math.ceil(epochs * queries / queries_per_step)),
+            time_share=1 - TABLE_TIME_SHARE,
+            step_share=1,
+            learning_rates=_context_rates(recipe, model) + _entity_rates(recipe, model),
+            reads_table=False,
+            texts_per_step=texts,
+            texts_to_validate=texts_to_validate,
+            steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * texts_to_validate / texts),
+            **parts,
+        )
+
+    def paper(seed: int) -> Stage:
+        size = min(recipe.batch_size, queries)
+        accumulation = max(1, round(recipe.total_batch_size / (recipe.batch_size * ranks)))
+        texts = min(entities, recipe.negatives + size * (1 + context)) + size * context * recipe.early_fusion
+        return encoder_stage(
+            "paper",
+            recipe.epochs,
+            queries_per_step=size * accumulation * ranks,
+            texts=texts * accumulation,
+            make_sampler=partial(QuerySampler, graph.edges, size, seed),
+            make_collator=partial(IHTCollator, model, recipe.negatives, keep_rate),
+            accumulation=accumulation,
+        )
+
+    def encode_once(seed: int) -> Stage:
+        texts = min(recipe.batch_entities, len(graph.trained_entities))
+        new_queries_per_text = np.clip(queries / len(graph.trained_entities) / 2, 1, 2 * MAX_TRIPLES_PER_ENTITY)
+        return encoder_stage(
+            "encode-once",
+            recipe.encode_once_epochs,
+            queries_per_step=texts * new_queries_per_text * ranks,
+            texts=texts,
+            make_sampler=partial(
+                ClusterSampler, graph.edges, graph.trained_entities, recipe.batch_entities, recipe.cluster_size, seed
+            ),
+            make_collator=partial(EncodeOnceCollator, model, keep_rate),
+        )
+
+    def table(seed: int) -> Stage:
+        size = min(recipe.table_batch_size, queries)
+        steps = math.ceil(recipe.table_epochs * queries / (size * ranks))
+        return Stage(
+            "table",
+            steps=max(TABLE_STEPS_PER_ENCODER_STEP * recipe.min_steps, steps),
+            time_share=TABLE_TIME_SHARE,
+            step_share=float(os.environ.get("X_TSHARE", 2)),
+            learning_rates=_context_rates(recipe, model, float(os.environ.get("X_TLR", 1))),
+            make_sampler=partial(QuerySampler, graph.edges, size, seed),
+            make_collator=partial(TableCollator, model, recipe.table_negatives, keep_rate),
+            reads_table=True,
+            texts_per_step=0,
+            texts_to_validate=0,
+            steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * 2 * len(validation) / size),
+        )
+
+    builders = {"paper": paper, "encode_once": encode_once, "table": table}
+    return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
+
+
+def _context_rates(recipe: Recipe, model: IHTForLinkPrediction, x: float = 1) -> list[tuple[float, list[Parameter]]]:
+    rates = [(recipe.learning_rate * x, list(model.iht.context.parameters()))]
+    if bonus := model.bonus:
+        rates.append((recipe.learning_rate * x, list(bonus.context.parameters())))
+        rates.append((recipe.bonus_learning_rate, [bonus.relations.weight, bonus.kinds.weight]))
+    return rates
+
+
+def _entity_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
+    entity = model.iht.entity
+    if recipe.random_init:
+        return [(recipe.learning_rate, list(entity.parameters()))]
+    frozen = entity.encoder.get_input_embeddings().weight if recipe.freeze_word_embeddings else None
+    rates = [(recipe.encoder_learning_rate, [p for p in entity.encoder.parameters() if p is not frozen])]
+    if recipe.early_fusion:
+        rates.append((recipe.learning_rate, list(entity.relation_tokens.parameters())))
+    return rates

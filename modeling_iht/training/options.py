@@ -1,0 +1,60 @@
+"""Settling every option of a run, from its arguments, its graph and the state that it resumes."""
+
+import hashlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from accelerate import Accelerator
+
+from datasets_scripts import KnowledgeGraph
+
+from ..models.errors import IHTError
+from ..models.model_graph import ModelGraph
+from .arguments import TrainingArguments
+from .recipe import Recipe, read_recipe, resolve_recipe
+
+DEFAULTS = {"recipe": "default", "seed": 0, "train_fraction": 1.0, "max_steps": None, "max_minutes": None}
+MAY_CHANGE_ON_RESUME = {"max_minutes", "learning_rate", "encoder_learning_rate", "bonus_learning_rate"}
+
+
+def resolve_options(
+    arguments: TrainingArguments, graph: KnowledgeGraph, accelerator: Accelerator, saved: dict[str, Any] | None
+) -> tuple[dict[str, Any], ModelGraph]:
+    """The options, with the whole recipe under "settings", and the graph as the model will know it."""
+    given = {name: value for name in DEFAULTS if (value := getattr(arguments, name)) is not None}
+    chosen = dict(arguments.settings)
+    if arguments.recipe is not None:
+        given["recipe"], from_file = read_recipe(str(arguments.recipe))
+        chosen = from_file | chosen
+    options = (saved or DEFAULTS) | given
+    if saved:
+        recipe = Recipe(**saved["settings"]).updated(chosen)
+        _check_unchanged(saved, given)
+        _check_unchanged(saved["settings"], asdict(recipe))
+    else:
+        recipe = resolve_recipe(options["recipe"], chosen, accelerator.device.type == "cuda", is_inductive(graph))
+
+    count = max(1, round(options["train_fraction"] * len(graph.train)))
+    rows = np.random.default_rng(options["seed"]).permutation(len(graph.train))[:count]
+    model_graph = ModelGraph.from_knowledge_graph(graph, rows)
+    fingerprint = hashlib.sha256(model_graph.fingerprint.encode() + graph.validation.tobytes()).hexdigest()
+    if saved and saved["graph"] != fingerprint:
+        raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
+    return options | {"settings": asdict(recipe), "graph": fingerprint}, model_graph
+
+
+def is_inductive(graph: KnowledgeGraph) -> bool:
+    """Whether every validation triple has an entity that training never sees."""
+    trained = np.zeros(graph.num_entities, dtype=bool)
+    trained[graph.train[:, ::2]] = True
+    return len(graph.validation) > 0 and not trained[graph.validation[:, ::2]].all(axis=1).any()
+
+
+def _check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:
+    for name, value in now.items():
+        if value != before[name] and name not in MAY_CHANGE_ON_RESUME:
+            raise IHTError(
+                f"The run began with {name} {before[name]}, so it cannot resume with {value}. "
+                "Leave the option out, or start anew with --overwrite."
+            )

@@ -1,0 +1,57 @@
+"""A run's output folder: what may be written there, and the record of the run."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ..models.checkpoint import GRAPH_FILE, TABLE_FILE, WEIGHTS_FILE
+from ..models.errors import IHTError
+from .arguments import TrainingArguments
+from .run_state import StateFolder
+
+RECORD_FILE = "training_run.json"
+CARD_FILE = "README.md"
+SAVED_FILES = {
+    *("config.json", "tokenizer.json", "tokenizer_config.json"),
+    *(WEIGHTS_FILE, GRAPH_FILE, TABLE_FILE, RECORD_FILE, CARD_FILE),
+    *(path.name for path in (Path(__file__).parents[1] / "models").glob("[!_]*.py")),
+}
+
+
+def finished_record(arguments: TrainingArguments) -> dict[str, Any] | None:
+    """The record of the run that `--resume` names, if nothing of it is left to do."""
+    directory = Path(arguments.output_dir)
+    if arguments.resume and not StateFolder(directory).exists() and (directory / "config.json").is_file():
+        try:
+            return json.loads((directory / RECORD_FILE).read_bytes())
+        except (OSError, ValueError):
+            return None
+    return None
+
+
+def check_output(arguments: TrainingArguments) -> None:
+    """Refuses now, rather than after hours, a folder that cannot or must not be written."""
+    directory = Path(arguments.output_dir)
+    if (directory / "entities.parquet").exists():
+        raise IHTError(f"{directory} holds a prepared data set. Give the model a folder of its own.")
+    if StateFolder(directory).exists():
+        if not (arguments.resume or arguments.overwrite):
+            raise IHTError(
+                f"{directory} holds an unfinished run. Continue it with --resume, or start anew with --overwrite."
+            )
+    elif not arguments.overwrite and (taken := sorted(n for n in SAVED_FILES if (directory / n).exists())):
+        what = "a model" if WEIGHTS_FILE in taken else f"a {taken[0]}, which saving a model would replace"
+        raise IHTError(f"{directory} already holds {what}. Choose another folder, or pass --overwrite.")
+    existing = next(path for path in (directory, *directory.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise IHTError(f"Cannot write to {directory}: {error.strerror}.") from error
+
+
+def remove_half_saved(directory: Path) -> None:
+    """Clears what a kill in the middle of a save left behind."""
+    for leftover in directory.glob(".saving-*"):
+        shutil.rmtree(leftover, ignore_errors=True)

@@ -1,0 +1,50 @@
+"""Progress on standard error and in accelerate's trackers. Only the first rank speaks."""
+
+import sys
+import time
+from typing import Any
+
+from accelerate import Accelerator
+from tqdm import tqdm
+
+SECONDS_BETWEEN_LOG_LINES = 20
+
+
+def clock_time(seconds: float) -> str:
+    return tqdm.format_interval(max(0.0, seconds))
+
+
+class Reporter:
+    """A terminal gets one line that is redrawn; a log file gets a new line now and then."""
+
+    def __init__(self, accelerator: Accelerator) -> None:
+        self.accelerator = accelerator
+        self.line: tqdm | None = None
+        self.shown = 0.0
+
+    def say(self, message: str) -> None:
+        self.close()
+        if self.accelerator.is_main_process:
+            print(message, file=sys.stderr, flush=True)
+
+    def progress(self, label: str, done: float, seconds_left: float, details: str = "") -> None:
+        terminal = sys.stderr.isatty()
+        if time.time() - self.shown < (0.2 if terminal else SECONDS_BETWEEN_LOG_LINES):
+            return
+        self.shown = time.time()
+        text = f"{details}{', ' if details else ''}{clock_time(seconds_left)} left"
+        if not terminal:
+            self.say(f"{label} {done:4.0%}  {text}")
+        elif self.accelerator.is_main_process:
+            if self.line is None:
+                self.line = tqdm(total=1, leave=False, bar_format="{desc} {percentage:3.0f}% |{bar:20}|{postfix}")
+            self.line.n, self.line.desc = min(done, 1), label
+            self.line.set_postfix_str(text)
+
+    def track(self, values: dict[str, Any], step: int) -> None:
+        self.accelerator.log(values, step=step)
+
+    def close(self) -> None:
+        if self.line is not None:
+            self.line.close()
+            self.line = None

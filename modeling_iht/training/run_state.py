@@ -1,0 +1,108 @@
+"""What an unfinished run keeps on disk, so that `--resume` goes on exactly where it stopped.
+
+It is safetensors and JSON only. Each file appears whole or not at all, and the state names the snapshot
+of the best weights that belongs to it, so a kill at any moment leaves a pair that agrees.
+"""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from ..models.checkpoint import read_tensors, staged
+from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
+
+STATE_FOLDER = ".resume"
+STATE_FILE = "state.safetensors"
+Tensors = dict[str, torch.Tensor]
+
+
+@dataclass
+class RunState:
+    """`options` are what the run began with. `progress` is the current stage's, from 0 to 1."""
+
+    options: dict[str, Any]
+    stage: int = 0
+    stage_step: int = 0
+    progress: float = 0.0
+    step: int = 0
+    queries: int = 0
+    seconds: float = 0.0
+    validated_step: int = 0
+    validated_progress: float = 0.0
+    best_mrr: float = -1.0
+    best_step: int | None = None
+    scaler: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+def model_tensors(model: LinkPredictor) -> Tensors:
+    """The weights, and the table if it is current."""
+    table = model.current_table()
+    return with_prefix("model", model.state_dict()) | ({} if table is None else {"table": table})
+
+
+def load_model_tensors(model: LinkPredictor, tensors: Tensors) -> None:
+    model.load_state_dict(under_prefix("model", tensors))
+    if "table" in tensors:
+        model.set_table(tensors["table"].clone())  # a copy lets go of the file
+
+
+def with_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    return {f"{prefix}.{name}": tensor for name, tensor in tensors.items()}
+
+
+def under_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    start = f"{prefix}."
+    return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
+
+
+class StateFolder:
+    def __init__(self, output_dir: Path) -> None:
+        self.path = output_dir / STATE_FOLDER
+
+    def exists(self) -> bool:
+        return (self.path / STATE_FILE).is_file()
+
+    def read_state(self) -> RunState:
+        try:
+            with safe_open(self.path / STATE_FILE, framework="pt") as file:
+                return RunState(**json.loads(file.metadata()["state"]))
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+            raise IHTError(
+                f"{self.path / STATE_FILE} is cut off, damaged or from another release ({error}). "
+                "Start anew with --overwrite."
+            ) from error
+
+    def read_tensors(self) -> Tensors:
+        return read_tensors(self.path / STATE_FILE)[0]
+
+    def write(self, state: RunState, tensors: Tensors) -> None:
+        self._write(STATE_FILE, tensors, {"state": json.dumps(asdict(state))})
+        for path in self.path.glob("best-*"):
+            if path.name != _best_file(state.best_step):
+                path.unlink()
+
+    def read_best(self, step: int) -> Tensors:
+        return read_tensors(self.path / _best_file(step))[0]
+
+    def write_best(self, step: int, tensors: Tensors) -> None:
+        self._write(_best_file(step), tensors, {})
+
+    def remove(self) -> None:
+        (self.path / STATE_FILE).unlink(missing_ok=True)  # first, so that no state outlives its snapshot
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _write(self, name: str, tensors: Tensors, metadata: dict[str, str]) -> None:
+        with staged(self.path) as staging:
+            save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, staging / name, metadata)
+
+
+def _best_file(step: int | None) -> str:
+    return f"best-{step}.safetensors"

@@ -1,0 +1,9 @@
+"""`accelerate launch train.py ARGUMENTS` is `iht train ARGUMENTS` on every device that accelerate is given."""
+
+import sys
+
+from modeling_iht.cli import main
+
+if __name__ == "__main__":
+    sys.argv.insert(1, "train")
+    sys.exit(main())
