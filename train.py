@@ -1,4 +1,4 @@
-"""`accelerate launch train.py ARGUMENTS` is `iht train ARGUMENTS` on every device that accelerate is given."""
+"""`accelerate launch train.py ARGUMENTS` is `iht train ARGUMENTS`, on one device or many."""
 
 import sys
 

@@ -1,5 +1,7 @@
 """iHT finds the missing links in a knowledge graph. Importing it registers its models and its pipeline."""
 
+from .launch_time import LAUNCH_TIME  # noqa: F401  # isort: skip
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +17,15 @@ if TYPE_CHECKING:
     from .evaluation.link_prediction import evaluate_model
     from .evaluation.metric import LinkPredictionMetric
     from .training.arguments import TrainingArguments
-    from .training.collators import EncodeOnceCollator, IHTCollator, TableCollator, pair_keep_rate
+    from .training.collators import EncodeOnceCollator, IHTCollator, TableCollator
     from .training.run import train
     from .training.samplers import ClusterSampler
 
 AutoConfig.register(IHTConfig.model_type, IHTConfig, exist_ok=True)
 AutoModel.register(IHTConfig, IHTForLinkPrediction, exist_ok=True)
-PIPELINE_REGISTRY.register_pipeline("link-prediction", LinkPredictionPipeline, pt_model=AutoModel, type="text")
+PIPELINE_REGISTRY.register_pipeline(
+    "link-prediction", LinkPredictionPipeline, pt_model=AutoModel, type="text"
+)
 
 # Loaded on first use: predicting needs none of them, and `evaluate` and `datasets` are slow to import.
 _LAZY = {
@@ -32,7 +36,6 @@ _LAZY = {
     "TableCollator": "training.collators",
     "TrainingArguments": "training.arguments",
     "evaluate_model": "evaluation.link_prediction",
-    "pair_keep_rate": "training.collators",
     "train": "training.run",
 }
 
@@ -49,7 +52,6 @@ __all__ = [
     "TableCollator",
     "TrainingArguments",
     "evaluate_model",
-    "pair_keep_rate",
     "train",
 ]
 

@@ -4,19 +4,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-import psutil
 from safetensors import SafetensorError
 from transformers.utils import logging
 
 from datasets_scripts import GraphError
 
+from ..launch_time import LAUNCH_TIME
 from ..models.errors import IHTError
 from .parser import build_parser
 
 
 def main() -> int:
-    """Runs this process's command line. `--max_minutes` counts from its start, so imports are included."""
-    return run(sys.argv[1:], started=psutil.Process().create_time())
+    """Runs this process's command line."""
+    return run(sys.argv[1:], started=LAUNCH_TIME)
 
 
 def run(argv: Sequence[str], started: float | None = None) -> int:

@@ -37,7 +37,9 @@ def train(arguments: Namespace) -> None:
 
     given = vars(arguments)
     options = {field.name: given[field.name] for field in fields(TrainingArguments) if field.name in given}
-    training = TrainingArguments(settings={name: given[name] for name in SETTINGS if name in given}, **options)
+    training = TrainingArguments(
+        settings={name: given[name] for name in SETTINGS if name in given}, **options
+    )
     try:
         record = train(load_graph(arguments.dataset), training, arguments.started)
     finally:
@@ -58,7 +60,9 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("head", "relation", "tail", "top_k", "include_known")}
+    options = {
+        name: getattr(arguments, name) for name in ("head", "relation", "tail", "top_k", "include_known")
+    }
     _show(arguments, _load(arguments.model).predict(**options), tables.predictions)
 
 
@@ -82,7 +86,9 @@ def _load(source: str) -> LinkPredictor:
         raise
     except (OSError, ValueError) as error:
         if (Path(source) / STATE_FOLDER).is_dir():
-            raise IHTError(f"The run in {source} is unfinished. Continue it with `iht train --resume`.") from error
+            raise IHTError(
+                f"The run in {source} is unfinished. Continue it with `iht train --resume`."
+            ) from error
         cause = str(error).splitlines()[0]
         if not Path(source).exists():
             raise IHTError(f"{source} is neither a folder nor a reachable Hub repository. {cause}") from error

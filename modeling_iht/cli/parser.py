@@ -19,7 +19,9 @@ def build_parser() -> ArgumentParser:
         added.set_defaults(run=run)
         return added
 
-    prepare = command("prepare", commands.prepare, "Read a graph, split it if need be, and save it as Parquet.")
+    prepare = command(
+        "prepare", commands.prepare, "Read a graph, split it if need be, and save it as Parquet."
+    )
     prepare.add_argument("sources", nargs="+", metavar="SOURCE", help="a benchmark folder, or OBO files")
     prepare.add_argument("--output_dir", required=True, metavar="DIR")
     prepare.add_argument("--entities", action="append", default=[], metavar="FILE", help="id<TAB>text lines")
@@ -51,8 +53,12 @@ def _add_train_options(train: ArgumentParser) -> None:
     train.add_argument("--output_dir", required=True, metavar="DIR")
     train.add_argument("--model", choices=("iht",), default="iht")
     train.add_argument("--recipe", metavar="NAME|FILE", help="default, paper, or a YAML or JSON file")
-    train.add_argument("--train_fraction", type=float, metavar="F", help="train on a seeded part of the triples")
-    train.add_argument("--max_steps", type=int, metavar="N", help="over all stages; 0 saves the initial model")
+    train.add_argument(
+        "--train_fraction", type=float, metavar="F", help="train on a seeded part of the triples"
+    )
+    train.add_argument(
+        "--max_steps", type=int, metavar="N", help="over all stages; 0 saves the initial model"
+    )
     train.add_argument("--max_minutes", type=float, metavar="M", help="for the whole command")
     train.add_argument("--seed", type=int, metavar="S", help="default 0")
     train.add_argument("--resume", action="store_true", help="continue the run in the output folder")

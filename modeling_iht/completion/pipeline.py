@@ -11,7 +11,7 @@ QUERY_KEYS = ("head", "relation", "tail")
 
 
 class LinkPredictionPipeline(Pipeline):
-    """Takes `{"head": ..., "relation": ...}` or `{"tail": ..., "relation": ...}`, a list of them, or keywords.
+    """Takes a mapping of `relation` and either `head` or `tail`, a list of those, or the same as keywords.
 
     Returns what `model.predict` does, and takes its `top_k` and `include_known`.
     """

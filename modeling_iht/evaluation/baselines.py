@@ -16,6 +16,7 @@ class _SparseProduct:
     """Scores by the product of a sparse query vector and a sparse [entities, features] table."""
 
     table: sparse.csr_array
+    vector_ids: torch.Tensor | None = None
 
     def score(self, query_vectors: sparse.csr_array, entities: slice | np.ndarray) -> torch.Tensor:
         return torch.from_numpy((query_vectors @ self.table[entities].T).toarray())
@@ -40,9 +41,9 @@ class FrequentAnswers(_SparseProduct):
 
 
 class TextSimilarity(_SparseProduct):
-    """Ranks by the TF-IDF cosine of two texts. A symmetric relation's reverse edges come first, the source last.
+    """Ranks by the TF-IDF cosine of two texts, with a symmetric relation's reverse edges first.
 
-    It takes no encoder, so its figure belongs to the graph and is the same beside every model.
+    The source comes last. No encoder is used, so the figure is the same beside every model.
     """
 
     def __init__(self, graph: ModelGraph) -> None:
@@ -56,7 +57,9 @@ class TextSimilarity(_SparseProduct):
 
         edges = graph.edges[:]
         is_mirrored = graph.edges.positions(Queries(edges.answers, edges.relations, edges.sources)) >= 0
-        mirrored, total = (np.bincount(edges.relations, w, 2 * len(graph.relations)) for w in (is_mirrored, None))
+        mirrored, total = (
+            np.bincount(edges.relations, w, 2 * len(graph.relations)) for w in (is_mirrored, None)
+        )
         self.is_symmetric = mirrored > SYMMETRIC_SHARE * total
 
     def encode(self, queries: Queries) -> EncodedQueries:

@@ -25,7 +25,7 @@ def evaluate_model(
         raise IHTError(f"The split must be validation or test, not {split!r}.")
     if not len(splits[split]):
         raise IHTError(f"The {split} split of {graph.name} is empty.")
-    known = [_index(model.graph, *splits.values())]
+    known = _index(model.graph, *splits.values())
     queries = Queries.from_triples(splits[split])
 
     def report(scorer: Any) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class Validator:
 
     def __init__(self, model: LinkPredictor, triples: np.ndarray, graph: KnowledgeGraph) -> None:
         self.model, self.queries = model, Queries.from_triples(triples)
-        self.known = [_index(model.graph, graph.train, graph.validation)]
+        self.known = _index(model.graph, graph.train, graph.validation)
 
     def __call__(self) -> dict[str, Any]:
         return rank_metrics(filtered_ranks(ModelScorer(self.model), self.queries, self.known))

@@ -35,14 +35,17 @@ class LinkPredictionMetric(evaluate.Metric):
         )
 
     def add_batch(self, *, predictions: Any, references: Any, known: Any = None) -> None:
+        """Adds queries, to be counted by the next `compute`."""
         known = [()] * len(references) if known is None else known
         ranks = [_rank(*query) for query in zip(predictions, references, known, strict=True)]
         super().add_batch(predictions=ranks)
 
     def add(self, *, prediction: Any, reference: int, known: Any = ()) -> None:
+        """Adds one query."""
         self.add_batch(predictions=[prediction], references=[reference], known=[known])
 
     def compute(self, *, predictions: Any = None, references: Any = None, known: Any = None) -> Any:
+        """The metrics over these queries and all that were added."""
         if predictions is not None:
             self.add_batch(predictions=predictions, references=references, known=known)
         return super().compute()

@@ -1,6 +1,5 @@
 """Filtered ranks against all entities, in memory that grows with neither queries nor entities."""
 
-from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,7 +11,13 @@ from ..models.link_predictor import NAN_SCORE, EncodedQueries, LinkPredictor
 
 
 class Scorer(Protocol):
-    """What the ranker needs of a model or a baseline."""
+    """What the ranker needs of a model or a baseline.
+
+    `vector_ids` is [entities], equal where two entities have the same vector. It may be None if `score`
+    gives such entities the same score anyway.
+    """
+
+    vector_ids: torch.Tensor | None
 
     def encode(self, queries: Queries) -> EncodedQueries: ...
 
@@ -23,6 +28,7 @@ class Scorer(Protocol):
 class ModelScorer:
     def __init__(self, model: LinkPredictor) -> None:
         self.model, self.table = model, model.entity_table()
+        self.vector_ids = _hash_rows(self.table)
 
     def encode(self, queries: Queries) -> EncodedQueries:
         with self.model.inference():
@@ -33,12 +39,23 @@ class ModelScorer:
         return self.model.score(query_vectors, self.table[entities])
 
 
+def _hash_rows(table: torch.Tensor) -> torch.Tensor | None:
+    """A 64-bit hash of each row's bits, or None if no two rows are equal."""
+    factors = torch.from_numpy(np.random.default_rng(0).integers(2**62, size=table.shape[1])).to(table.device)
+    hashes = torch.cat([(block.view(torch.int32) * factors).sum(1) for block in table.split(4096)])
+    return hashes if len(hashes.unique()) < len(hashes) else None
+
+
 def filtered_ranks(
-    scorer: Scorer, queries: Queries, known: Sequence[EdgeIndex], batch_size: int = 512, block_size: int = 4096
+    scorer: Scorer,
+    queries: Queries,
+    known: EdgeIndex,
+    batch_size: int = 512,
+    block_size: int = 4096,
 ) -> np.ndarray:
     """Each answer's rank among all entities but the query's other `known` answers. Ties rank it last."""
-    blocks = -(-known[0].num_entities // block_size)
-    block_size = -(-known[0].num_entities // blocks)
+    blocks = -(-known.num_entities // block_size)
+    block_size = -(-known.num_entities // blocks)
     batch_size = min(batch_size, block_size)
     ranks = np.empty(len(queries), dtype=np.int64)
     for start in range(0, len(queries), batch_size):
@@ -47,29 +64,33 @@ def filtered_ranks(
     return ranks
 
 
-def _rank_batch(scorer: Scorer, queries: Queries, known: Sequence[EdgeIndex], size: int) -> np.ndarray:
+def _rank_batch(scorer: Scorer, queries: Queries, known: EdgeIndex, size: int) -> np.ndarray:
     encoded = scorer.encode(queries)
     (bonus_rows, bonus_entities), bonus = encoded.bonus.indices(), encoded.bonus.values()
-    found = [index.answers(queries) for index in known]
+    found = known.answers(queries)
     answers, skipped_rows, skipped_entities = (
         torch.from_numpy(array).to(bonus.device)
         for array in (
             queries.answers,
-            np.concatenate([np.arange(len(queries)), *(edges.rows for edges in found)]),
-            np.concatenate([queries.answers, *(edges.targets for edges in found)]),
+            np.r_[np.arange(len(queries)), found.rows],
+            np.r_[queries.answers, found.targets],
         )
     )
 
     # Every block has one shape, the answers' too. Other shapes round differently, which would decide ties.
-    to_beat = scorer.score(encoded.vectors, np.resize(queries.answers, size)).diagonal().clone()
+    answer_scores = scorer.score(encoded.vectors, np.resize(queries.answers, size)).diagonal()
+    to_beat = answer_scores.clone()
     on_answer = bonus_entities == answers[bonus_rows]
     to_beat[bonus_rows[on_answer]] += bonus[on_answer]
 
     ranks = torch.ones_like(answers)
-    total = known[0].num_entities
+    total = known.num_entities
     for first_new in range(0, total, size):
         start = min(first_new, total - size)
         scores = scorer.score(encoded.vectors, slice(start, start + size))
+        if scorer.vector_ids is not None:  # even within one matrix product, rounding depends on the column
+            is_copy = scorer.vector_ids[start : start + size] == scorer.vector_ids[answers, None]
+            scores = torch.where(is_copy, answer_scores[:, None], scores)
         inside = (start <= bonus_entities) & (bonus_entities < start + size)
         scores[bonus_rows[inside], bonus_entities[inside] - start] += bonus[inside]
         if scores.max().isnan():

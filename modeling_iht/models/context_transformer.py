@@ -67,9 +67,12 @@ class ContextTransformer(nn.Module):
         if config.similarity == "cosine":
             self.log_scale = nn.Embedding(2 * config.num_relations, 1)
 
-    def start_from_source(self) -> None:
-        """Zeroes the corrections, so that an untrained query is the source's own vector."""
-        if self.config.residual_query:
+    def initialize(self) -> None:
+        # BERT-base's 0.02, scaled to the width. A narrow layer would otherwise pass almost nothing on.
+        for weight in self.layers.parameters():
+            if weight.ndim > 1:
+                nn.init.normal_(weight, std=0.02 * (768 / self.width) ** float(os.environ.get("X_INIT", 0.5)))
+        if self.config.residual_query:  # an untrained query is the source's own vector
             for weight in (*self.output.parameters(), *self.mixer.parameters()):
                 nn.init.zeros_(weight)
         if self.config.similarity == "cosine":
@@ -108,5 +111,9 @@ class ContextTransformer(nn.Module):
         if self.config.similarity == "cosine":
             if os.environ.get("X_NORM", "1") == "1":
                 query = nn.functional.normalize(query, dim=-1)
-            query = query * COSINE_SCALE * (self.log_scale(relations) * float(os.environ.get("X_SCALE", "1"))).exp()
+            query = (
+                query
+                * COSINE_SCALE
+                * (self.log_scale(relations) * float(os.environ.get("X_SCALE", "1"))).exp()
+            )
         return query, state

@@ -119,7 +119,8 @@ class EdgeIndex:
     def answers(self, queries: Queries) -> Edges:
         """Every edge that answers each query."""
         first = self._first_code(queries.sources, queries.relations)
-        return self._ranges(*np.searchsorted(self.codes, [first, first + self.num_entities]), limit=None)
+        starts, stops = np.searchsorted(self.codes, [first, first + self.num_entities])
+        return self._ranges(starts, stops, limit=None)
 
     def links_between(self, triples: np.ndarray) -> np.ndarray:
         """For each triple, how many indexed triples join its two entities, in either direction."""

@@ -29,6 +29,7 @@ class EntityTransformer(nn.Module):
             width = self.encoder.get_input_embeddings().embedding_dim
             self.relation_tokens = nn.Embedding(2 * config.num_relations, width)
         self.activation_bytes: int | None = None  # None: 1.5 GB on a CPU, half of a GPU's memory
+        self.train()
 
     def train(self, mode: bool = True) -> "EntityTransformer":
         super().train(mode)
@@ -60,7 +61,9 @@ class EntityTransformer(nn.Module):
             else CPU_ACTIVATION_BYTES
         )
         encoder = self.config.encoder_config
-        return max(1, budget // (80 * encoder.hidden_size * encoder.num_hidden_layers * self.config.max_tokens))
+        return max(
+            1, budget // (80 * encoder.hidden_size * encoder.num_hidden_layers * self.config.max_tokens)
+        )
 
     def _encode(self, tokens: torch.Tensor, relations: torch.Tensor | None) -> torch.Tensor:
         mask = tokens >= 0

@@ -41,10 +41,8 @@ class IHTPreTrainedModel(PreTrainedModel):
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
-        if isinstance(module, ContextTransformer):
-            module.start_from_source()
-        elif isinstance(module, NeighborBonus):
-            module.start_at_zero()
+        if isinstance(module, ContextTransformer | NeighborBonus):
+            module.initialize()
 
 
 class IHTModel(IHTPreTrainedModel):
@@ -95,7 +93,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
         self.iht = IHTModel(config)
-        self.bonus = NeighborBonus(config.num_relations, self.iht.context.width) if config.neighbor_bonus else None
+        self.bonus = (
+            NeighborBonus(config.num_relations, self.iht.context.width) if config.neighbor_bonus else None
+        )
         self.post_init()
 
     @classmethod
@@ -160,7 +160,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         extra = extra.flatten()
         if pair_positions is not None and pair_log_weights is not None:
             extra[pair_positions] = pair_log_weights
-        if self.bonus is not None and link_rows is not None:
+        if self.bonus is not None and link_rows is not None and link_columns is not None:
             bonus = self.bonus(inputs["relations"], encoded.context_states, link_rows, link_kinds)
             extra.index_add_(0, link_rows * logits.shape[1] + link_columns, bonus)
         logits += extra.view_as(logits)

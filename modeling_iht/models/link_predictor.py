@@ -165,7 +165,9 @@ class LinkPredictor(PreTrainedModel):
             for row in rows[np.argsort(-scores[rows], kind="stable")[:top_k]]
         ]
 
-    def save_pretrained(self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any) -> None:
+    def save_pretrained(
+        self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any
+    ) -> None:
         """Saves weights, code, tokenizer, graph and table. A save that fails leaves the folder as it was."""
         if kwargs.get("push_to_hub"):
             raise IHTError("Save first, then call model.push_to_hub(repo_id), which uploads every file.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .edges import EdgeIndex
+from .neighborhood import pair_keep_rate
 from .vocabulary import COLUMNS, Strings, Vocabulary
 
 
@@ -20,6 +21,7 @@ class ModelGraph:
     relations: Vocabulary
     edges: EdgeIndex
     held_out: EdgeIndex
+    pair_keep_rate: float
 
     @classmethod
     def from_knowledge_graph(cls, graph: Any, train_rows: np.ndarray | None = None) -> "ModelGraph":
@@ -33,7 +35,8 @@ class ModelGraph:
         )
         sizes = len(entities), len(relations)
         edges = EdgeIndex.from_triples(graph.train[kept], *sizes)
-        return cls(entities, relations, edges, EdgeIndex.from_triples(held_out, *sizes))
+        keep_rate = pair_keep_rate(edges, graph.validation)
+        return cls(entities, relations, edges, EdgeIndex.from_triples(held_out, *sizes), keep_rate)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "ModelGraph":
@@ -46,10 +49,11 @@ class ModelGraph:
         )
         sizes = len(entities), len(relations)
         edges, held_out = (EdgeIndex(arrays[name], *sizes) for name in ("edges", "held_out"))
-        return cls(entities, relations, edges, held_out)
+        return cls(entities, relations, edges, held_out, arrays["pair_keep_rate"].item())
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"edges": self.edges.codes, "held_out": self.held_out.codes}
+        arrays["pair_keep_rate"] = np.array([self.pair_keep_rate])
         for vocabulary in (self.entities, self.relations):
             for column, strings in vocabulary.columns.items():
                 arrays[f"{vocabulary.kind}.{column}.utf8"] = strings.data

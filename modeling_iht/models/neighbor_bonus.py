@@ -39,7 +39,7 @@ class NeighborBonus(nn.Module):
         self.context = nn.Linear(context_width, RANK, bias=False)
         self.kinds = nn.Embedding(FIRST_RELATION + 2 * num_relations, RANK)
 
-    def start_at_zero(self) -> None:
+    def initialize(self) -> None:
         nn.init.zeros_(self.relations.weight)
         nn.init.zeros_(self.context.weight)
         nn.init.normal_(self.kinds.weight, std=RANK**-0.5)

@@ -52,3 +52,16 @@ def _scramble(edges: Edges) -> np.ndarray:
     """A fixed pseudo-random 32-bit number for each edge, by multiplicative hashing."""
     keys = (edges.targets << 20 | edges.relations).astype(np.uint64)
     return (keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.int64)
+
+
+def pair_keep_rate(edges: EdgeIndex, validation: np.ndarray) -> float:
+    """How often a training query may see the *other* edges between its source and its answer.
+
+    They are fair evidence only as often as held-out links have them, which validation tells.
+    """
+    if not len(validation):
+        return 1.0
+    in_training = (edges.links_between(edges.triples()) > 1).mean()
+    also_trained = edges.positions(Queries.from_triples(validation))[: len(validation)] >= 0
+    held_out = (edges.links_between(validation) > also_trained).mean()
+    return float(held_out / in_training) if held_out < in_training else 1.0

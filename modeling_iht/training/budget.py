@@ -55,9 +55,13 @@ class Budget:
 def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
     """Seconds per entity on the slowest rank, from an even sample of them."""
     count = len(model.graph.entities)
-    rows = np.linspace(0, count - 1, min(count, 8192 if accelerator.device.type == "cuda" else 256), dtype=int)
+    rows = np.linspace(
+        0, count - 1, min(count, 8192 if accelerator.device.type == "cuda" else 256), dtype=int
+    )
     with accelerator.autocast():
-        model.encode_rows(rows if accelerator.device.type == "cuda" else rows[:8]).cpu()  # a first call is slow
+        model.encode_rows(
+            rows if accelerator.device.type == "cuda" else rows[:8]
+        ).cpu()  # a first call is slow
         started = time.perf_counter()
         model.encode_rows(rows).cpu()
     return from_all_ranks(accelerator, (time.perf_counter() - started) / len(rows)).max()

@@ -22,26 +22,12 @@ Rows = Sequence[Mapping[str, int]]
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray | float]
 
 
-def pair_keep_rate(edges: EdgeIndex, validation: np.ndarray) -> float:
-    """How often a training query may see the *other* edges between its source and its answer.
-
-    They are fair evidence only as often as held-out links have them, which validation tells.
-    """
-    if not len(validation):
-        return 1.0
-    in_training = (edges.links_between(edges.triples()) > 1).mean()
-    also_trained = edges.positions(Queries.from_triples(validation))[: len(validation)] >= 0
-    held_out = (edges.links_between(validation) > also_trained).mean()
-    return float(held_out / in_training) if held_out < in_training else 1.0
-
-
 class _Collator:
-    def __init__(self, model: IHTForLinkPrediction, pair_keep_rate: float = 1.0) -> None:
+    def __init__(self, model: IHTForLinkPrediction) -> None:
         self.config, self.graph, self.tokens = model.config, model.graph, model.entity_tokens
-        self.pair_keep_rate = pair_keep_rate
 
     def _look_around(self, edges: EdgeIndex, queries: Queries, rng: np.random.Generator) -> Neighborhood:
-        hide_pair = rng.random(len(queries)) >= self.pair_keep_rate
+        hide_pair = rng.random(len(queries)) >= self.graph.pair_keep_rate
         return look_around(edges, queries, self.config.num_neighbors, rng, hide_pair)
 
     def _batch(
@@ -77,42 +63,44 @@ class _Collator:
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _with_negatives(
-        self, examples: Rows | Queries, num_negatives: int, weighted: bool, all_links: bool
+        self, examples: Rows | Queries, num_negatives: int, weighted: bool
     ) -> tuple[Batch, np.ndarray, np.ndarray]:
-        """A batch over uniform negatives, its entities, and each query's source and neighbours."""
-        if not isinstance(examples, Queries):
-            examples = Queries.from_triples(np.array([[r["head"], r["relation"], r["tail"]] for r in examples]))
-        queries, rng, pool = examples, _new_rng(), self.graph.trained_entities
+        """A batch over uniform negatives, its entities, and each query's source and neighbours.
+
+        If `weighted`, the loss estimates the softmax over all entities: a uniform negative stands for many,
+        and the query's source and neighbours are negatives too, each for itself. A bonus needs that.
+        """
+        queries = examples if isinstance(examples, Queries) else _as_queries(examples)
+        rng, pool = _new_rng(), self.graph.trained_entities
         seen = self._look_around(self.graph.edges, queries, rng)
         context = np.column_stack([queries.sources, seen.neighbors])
         negatives = rng.choice(pool, min(num_negatives, len(pool)), replace=False)
-        near = Edges(np.nonzero(context >= 0)[0], context[context >= 0], context[context >= 0])
-        if self.config.neighbor_bonus and all_links:
-            near = Edges(*(np.r_[a, b] for a, b in zip(vars(near).values(), vars(seen.links).values())))
-        needed = self.config.neighbor_bonus or not self.config.early_fusion
-        entities = sorted_unique(np.r_[negatives, queries.answers, near.targets[: None if needed else 0]])
+        # Early fusion encodes the context apart, so it needs those vectors only as negatives.
+        near = context[context >= 0] if weighted or not self.config.early_fusion else negatives
+        entities = sorted_unique(np.r_[negatives, queries.answers, near])
+
         log_weights = np.full(len(entities), -np.inf)
-        strength = float(os.environ.get("X_TABLE_W", 1))
-        log_weights[find_sorted(entities, negatives)] = strength * np.log(len(pool) / len(negatives)) if weighted else 0
-        # A bonus is learned right only if the links that are wrong answers count too, and count once.
-        exceptions = [(near.rows, find_sorted(entities, near.targets), 0.0)] if self.config.neighbor_bonus else []
-        return self._batch(self.graph.edges, queries, seen, entities, log_weights, exceptions), entities, context
+        log_weights[find_sorted(entities, negatives)] = (
+            np.log(len(pool) / len(negatives)) * float(os.environ.get("X_TABLE_W", 1)) if weighted else 0
+        )
+        exceptions = [(np.nonzero(context >= 0)[0], find_sorted(entities, near), 0.0)] if weighted else []
+        batch = self._batch(self.graph.edges, queries, seen, entities, log_weights, exceptions)
+        return batch, entities, context
 
 
 class IHTCollator(_Collator):
     """The paper's batch: sampled neighbours, and uniform negatives that all queries share.
 
     Takes rows with `head`, `relation` and `tail`, as in a prepared data set, and asks each both ways.
-    `pair_keep_rate` is what the function of that name gives for the graph.
     """
 
-    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 1000, pair_keep_rate: float = 1.0) -> None:
-        super().__init__(model, pair_keep_rate)
+    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 1000) -> None:
+        super().__init__(model)
         self.num_negatives = num_negatives
 
     def __call__(self, examples: Rows | Queries) -> Batch:
         batch, entities, context = self._with_negatives(
-            examples, self.num_negatives, weighted=self.config.neighbor_bonus, all_links=False
+            examples, self.num_negatives, weighted=self.config.neighbor_bonus
         )
         batch["entity_tokens"] = torch.from_numpy(self.tokens[entities])
         if self.config.early_fusion:
@@ -125,17 +113,16 @@ class IHTCollator(_Collator):
 class TableCollator(_Collator):
     """Takes the same rows, but reads vectors from the model's table, so no text is encoded.
 
-    The entity Transformer gets no gradient. Each negative is weighted by how many it stands for, so the
-    loss estimates the softmax over all entities.
+    The entity Transformer gets no gradient.
     """
 
-    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 8192, pair_keep_rate: float = 1.0) -> None:
+    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 8192) -> None:
         _require_late_fusion(model)
-        super().__init__(model, pair_keep_rate)
+        super().__init__(model)
         self.num_negatives, self.table = num_negatives, model.entity_table()
 
     def __call__(self, examples: Rows | Queries) -> Batch:
-        batch, entities, _ = self._with_negatives(examples, self.num_negatives, weighted=True, all_links=True)
+        batch, entities, _ = self._with_negatives(examples, self.num_negatives, weighted=True)
         batch["entity_vectors"] = self.table.index_select(0, torch.from_numpy(entities).to(self.table.device))
         return batch
 
@@ -143,9 +130,9 @@ class TableCollator(_Collator):
 class EncodeOnceCollator(_Collator):
     """Takes a `ClusterSampler`'s subgraph. Each text serves as source, neighbour, answer and negative."""
 
-    def __init__(self, model: IHTForLinkPrediction, pair_keep_rate: float = 1.0) -> None:
+    def __init__(self, model: IHTForLinkPrediction) -> None:
         _require_late_fusion(model)
-        super().__init__(model, pair_keep_rate)
+        super().__init__(model)
 
     def __call__(self, subgraph: Subgraph) -> Batch:
         size = len(subgraph.entities)
@@ -174,10 +161,16 @@ def _columns(edges: Edges, entities: np.ndarray) -> Edges:
     return Edges(edges.rows, edges.relations, columns)[columns >= 0]
 
 
+def _as_queries(rows: Rows) -> Queries:
+    return Queries.from_triples(np.array([[row["head"], row["relation"], row["tail"]] for row in rows]))
+
+
 def _new_rng() -> np.random.Generator:
     return np.random.default_rng(int(torch.randint(2**62, ())))
 
 
 def _require_late_fusion(model: IHTForLinkPrediction) -> None:
     if model.config.early_fusion:
-        raise IHTError("With early fusion a source's vector depends on its query, so it needs the paper's batches.")
+        raise IHTError(
+            "With early fusion a source's vector depends on its query, so it needs the paper's batches."
+        )

@@ -1,6 +1,7 @@
 """The device, its precision, and what ranks do together."""
 
 import os
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,14 +27,19 @@ def fastest_precision(on_gpu: bool) -> str:
 def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_dir: Path) -> Accelerator:
     if missing := set(trackers) - {str(tracker) for tracker in get_available_trackers()}:
         raise IHTError(f"The tracker {min(missing)!r} is unknown to accelerate, or is not installed.")
-    on_gpu = torch.cuda.is_available() and os.environ.get("ACCELERATE_USE_CPU", "").lower() not in ("1", "true")
+    on_gpu = torch.cuda.is_available() and os.environ.get("ACCELERATE_USE_CPU", "").lower() not in (
+        "1",
+        "true",
+    )
     # `accelerate launch` says "no" when it was told nothing, so only its other values are a choice.
     launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
     precision = mixed_precision or (fastest_precision(on_gpu) if launched == "no" else launched)
     if precision == "fp16" and not on_gpu:
         raise IHTError("fp16 training needs a GPU. Use bf16 or no.")
     if not torch.distributed.is_initialized():
-        AcceleratorState._reset_state(reset_partial_state=True)  # an earlier run may have had another precision
+        AcceleratorState._reset_state(
+            reset_partial_state=True
+        )  # an earlier run may have had another precision
     return Accelerator(
         cpu=not on_gpu,  # without it, several CPU processes would each train alone as rank 0
         mixed_precision=precision,
@@ -56,7 +62,9 @@ def encode_table(accelerator: Accelerator, model: LinkPredictor, on_progress: Ca
     rows = np.arange(len(model.graph.entities))
     size, ranks = -(-len(rows) // accelerator.num_processes), accelerator.num_processes
     with accelerator.autocast():
-        part = model.encode_rows(rows[accelerator.process_index * size :][:size], lambda n: on_progress(n * ranks))
+        part = model.encode_rows(
+            rows[accelerator.process_index * size :][:size], lambda n: on_progress(n * ranks)
+        )
     if ranks > 1:
         part = accelerator.gather(torch.nn.functional.pad(part, (0, 0, 0, size - len(part))))[: len(rows)]
     model.set_table(part)
@@ -65,13 +73,23 @@ def encode_table(accelerator: Accelerator, model: LinkPredictor, on_progress: Ca
 @contextmanager
 def repeatable(enabled: bool) -> Iterator[None]:
     """Has torch use only kernels that sum in a fixed order."""
-    before = torch.are_deterministic_algorithms_enabled(), torch.utils.deterministic.fill_uninitialized_memory
+    deterministic: Any = torch.utils.deterministic
+    before = torch.are_deterministic_algorithms_enabled(), deterministic.fill_uninitialized_memory
     if enabled:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True)
-        torch.utils.deterministic.fill_uninitialized_memory = False
+        deterministic.fill_uninitialized_memory = False
     try:
         yield
     finally:
         torch.use_deterministic_algorithms(before[0])
-        torch.utils.deterministic.fill_uninitialized_memory = before[1]
+        deterministic.fill_uninitialized_memory = before[1]
+
+
+def describe_hardware(accelerator: Accelerator) -> str:
+    if accelerator.device.type == "cuda":
+        device = torch.cuda.get_device_name(accelerator.device)
+    else:
+        device = f"{platform.machine()} CPU with {torch.get_num_threads()} threads"
+    precision = "fp32" if accelerator.mixed_precision == "no" else accelerator.mixed_precision
+    return f"{accelerator.num_processes} x {device}, {precision}"

@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import asdict, fields
 from functools import partial
+from typing import Any
 
 import numpy as np
 from torch.nn import Parameter
@@ -11,7 +12,7 @@ from torch.nn import Parameter
 from ..models.iht import IHTForLinkPrediction
 from ..models.iht_config import IHTConfig
 from ..models.model_graph import ModelGraph
-from .collators import EncodeOnceCollator, IHTCollator, TableCollator, pair_keep_rate
+from .collators import EncodeOnceCollator, IHTCollator, TableCollator
 from .recipe import Recipe
 from .samplers import MAX_TRIPLES_PER_ENTITY, ClusterSampler, QuerySampler
 from .stage import Stage
@@ -36,11 +37,10 @@ def build_stages(
 ) -> list[Stage]:
     graph = model.graph
     queries, entities = len(graph.edges), len(graph.entities)
-    keep_rate = pair_keep_rate(graph.edges, validation)
     context = 1 + min(recipe.num_neighbors, math.ceil(queries / len(graph.trained_entities)))
     texts_to_validate = math.ceil(entities / ranks) + 2 * len(validation) * context * recipe.early_fusion
 
-    def encoder_stage(name: str, epochs: float, queries_per_step: float, texts: int, **parts) -> Stage:  # type: ignore[no-untyped-def]
+    def encoder_stage(name: str, epochs: float, queries_per_step: float, texts: int, **parts: Any) -> Stage:
         return Stage(
             name,
             steps=max(recipe.min_steps, math.ceil(epochs * queries / queries_per_step)),
@@ -64,22 +64,29 @@ def build_stages(
             queries_per_step=size * accumulation * ranks,
             texts=texts * accumulation,
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
-            make_collator=partial(IHTCollator, model, recipe.negatives, keep_rate),
+            make_collator=partial(IHTCollator, model, recipe.negatives),
             accumulation=accumulation,
         )
 
     def encode_once(seed: int) -> Stage:
         texts = min(recipe.batch_entities, len(graph.trained_entities))
-        new_queries_per_text = np.clip(queries / len(graph.trained_entities) / 2, 1, 2 * MAX_TRIPLES_PER_ENTITY)
+        new_queries_per_text = np.clip(
+            queries / len(graph.trained_entities) / 2, 1, 2 * MAX_TRIPLES_PER_ENTITY
+        )
         return encoder_stage(
             "encode-once",
             recipe.encode_once_epochs,
             queries_per_step=texts * new_queries_per_text * ranks,
             texts=texts,
             make_sampler=partial(
-                ClusterSampler, graph.edges, graph.trained_entities, recipe.batch_entities, recipe.cluster_size, seed
+                ClusterSampler,
+                graph.edges,
+                graph.trained_entities,
+                recipe.batch_entities,
+                recipe.cluster_size,
+                seed,
             ),
-            make_collator=partial(EncodeOnceCollator, model, keep_rate),
+            make_collator=partial(EncodeOnceCollator, model),
         )
 
     def table(seed: int) -> Stage:
@@ -92,7 +99,7 @@ def build_stages(
             step_share=float(os.environ.get("X_TSHARE", 2)),
             learning_rates=_context_rates(recipe, model, float(os.environ.get("X_TLR", 1))),
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
-            make_collator=partial(TableCollator, model, recipe.table_negatives, keep_rate),
+            make_collator=partial(TableCollator, model, recipe.table_negatives),
             reads_table=True,
             texts_per_step=0,
             texts_to_validate=0,
@@ -103,11 +110,13 @@ def build_stages(
     return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
 
 
-def _context_rates(recipe: Recipe, model: IHTForLinkPrediction, x: float = 1) -> list[tuple[float, list[Parameter]]]:
+def _context_rates(
+    recipe: Recipe, model: IHTForLinkPrediction, x: float = 1
+) -> list[tuple[float, list[Parameter]]]:
     rates = [(recipe.learning_rate * x, list(model.iht.context.parameters()))]
     if bonus := model.bonus:
         rates.append((recipe.learning_rate * x, list(bonus.context.parameters())))
-        rates.append((recipe.bonus_learning_rate, [bonus.relations.weight, bonus.kinds.weight]))
+        rates.append((recipe.bonus_learning_rate, [*bonus.relations.parameters(), *bonus.kinds.parameters()]))
     return rates
 
 

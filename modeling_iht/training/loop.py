@@ -3,14 +3,10 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
 
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
@@ -19,82 +15,18 @@ from .hardware import encode_table, from_all_ranks
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
 from .reporter import Reporter
-from .run_state import RunState, StateFolder, Tensors, load_model_tensors, model_tensors, under_prefix, with_prefix
-from .stage import Stage, rate_factor
+from .run_state import (
+    RunState,
+    StateFolder,
+    load_model_tensors,
+    model_tensors,
+)
+from .stage import Stage
+from .stage_runner import StageRunner
 
 VALIDATIONS_PER_STAGE = 6
 # A state is saved as often as keeps saving under 1/50 of the time, but not more than every few seconds.
 WORK_PER_SAVE, MIN_SECONDS_BETWEEN_SAVES = 50, 5.0
-
-
-class _Objective(torch.nn.Module):
-    """What accelerate wraps for one stage, so that the model itself is left as it is."""
-
-    def __init__(self, model: LinkPredictor) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, batch: Tensors) -> torch.Tensor:
-        return self.model(**batch).loss
-
-
-class StageRunner:
-    """Takes the steps of one stage, and holds all that changes with them besides the weights."""
-
-    def __init__(self, accelerator: Accelerator, model: LinkPredictor, stage: Stage, recipe: Recipe) -> None:
-        self.accelerator, self.stage, self.recipe = accelerator, stage, recipe
-        self.sampler, self.collate = stage.make_sampler(), stage.make_collator()
-        groups = [
-            {"params": chosen, "lr": rate, "peak": rate, "weight_decay": recipe.weight_decay * is_matrix}
-            for rate, weights in stage.learning_rates
-            for is_matrix in (True, False)
-            if (chosen := [weight for weight in weights if (weight.ndim > 1) == is_matrix])
-        ]
-        self.weights = [weight for _, weights in stage.learning_rates for weight in weights]
-        model.requires_grad_(False)
-        for weight in self.weights:
-            weight.requires_grad_(True)
-        accelerator.free_memory()
-        self.objective, self.optimizer = accelerator.prepare(
-            _Objective(model).train(), torch.optim.AdamW(groups, fused=True)
-        )
-
-    def step(self, seed: list[int], progress: float) -> tuple[float, int]:
-        """One update. Returns this rank's loss and how many queries it trained on."""
-        accelerator, batches = self.accelerator, self.stage.accumulation
-        total, queries = 0.0, 0
-        for index in range(batches):
-            draws = [self.sampler.draw() for _ in range(accelerator.num_processes)]
-            # Seeding each batch leaves no generator state to save.
-            place = index * accelerator.num_processes + accelerator.process_index
-            torch.manual_seed(int(np.random.SeedSequence([*seed, place]).generate_state(1)[0]))
-            batch = send_to_device(self.collate(draws[accelerator.process_index]), accelerator.device)
-            with nullcontext() if index == batches - 1 else accelerator.no_sync(self.objective):
-                loss = self.objective(batch) / batches
-                accelerator.backward(loss)
-            total, queries = total + loss.detach(), queries + len(batch["labels"])
-        if self.recipe.max_grad_norm:
-            accelerator.clip_grad_norm_(self.weights, self.recipe.max_grad_norm)
-        for group in self.optimizer.param_groups:
-            group["lr"] = group["peak"] * rate_factor(progress, self.recipe.warmup)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        return float(total), queries
-
-    def tensors(self) -> Tensors:
-        sampler = {name: torch.from_numpy(array) for name, array in self.sampler.state_dict().items()}
-        tensors = with_prefix("sampler", sampler)
-        for index, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= with_prefix(f"optimizer.{index}", moments)
-        return tensors
-
-    def load(self, tensors: Tensors) -> None:
-        self.sampler.load_state_dict({key: value.numpy() for key, value in under_prefix("sampler", tensors).items()})
-        moments: dict[int, Tensors] = {}
-        for key, tensor in under_prefix("optimizer", tensors).items():
-            index, name = key.split(".")
-            moments.setdefault(int(index), {})[name] = tensor.clone()
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
 
 
 @dataclass
@@ -129,7 +61,12 @@ class Loop:
                 self._validate(stage)
             # The next stage goes on from this one's best weights, not from ones that have overfitted.
             self._restore_best(after_step=state.step - state.stage_step)
-            state.stage, state.stage_step, state.progress, state.validated_progress = state.stage + 1, 0, 0.0, 0.0
+            state.stage, state.stage_step, state.progress, state.validated_progress = (
+                state.stage + 1,
+                0,
+                0.0,
+                0.0,
+            )
             if state.stage < len(self.stages):
                 self._save()
         self._restore_best(after_step=0)
@@ -146,7 +83,9 @@ class Loop:
             if self.accelerator.scaler and state.scaler:
                 self.accelerator.scaler.load_state_dict(state.scaler)
         seconds = budget.stage_seconds(self.stages[state.stage :], state.progress)
-        clock = StageClock(time.time(), seconds, state.progress, steps_lead=state.options["max_steps"] is not None)
+        clock = StageClock(
+            time.time(), seconds, state.progress, steps_lead=state.options["max_steps"] is not None
+        )
         step_seconds, smooth_loss = budget.step_seconds(stage), math.nan
         midway = max(state.progress, (state.stage_step + 0.5) / stage.steps)
         with deferred_interrupts() as interrupted:
@@ -156,22 +95,31 @@ class Loop:
                 step_seconds = time.time() - started
                 ahead = clock.progress(step_seconds / 2), clock.progress(step_seconds)
                 ranks = from_all_ranks(
-                    self.accelerator, loss, queries, *ahead, interrupted.is_set(), time.time() > self.next_save
+                    self.accelerator,
+                    loss,
+                    queries,
+                    *ahead,
+                    interrupted.is_set(),
+                    time.time() > self.next_save,
                 )
                 loss, queries = ranks[:, 0].mean(), int(ranks[:, 1].sum())
                 midway_by_time, next_by_time, stop, save_due = ranks[:, 2:].max(axis=0)
                 if not math.isfinite(loss):
                     raise IHTError(
-                        f"The loss turned NaN or infinite at step {state.step + 1}. Nothing saved was changed. "
+                        f"The loss turned NaN or infinite at step {state.step + 1}. Nothing saved is lost. "
                         "Lower the learning rates, or try --mixed_precision no."
                     )
                 state.step, state.stage_step = state.step + 1, state.stage_step + 1
                 state.queries += queries
-                state.progress = 1.0 if next_by_time >= 1 else max(state.stage_step / stage.steps, midway_by_time)
+                state.progress = (
+                    1.0 if next_by_time >= 1 else max(state.stage_step / stage.steps, midway_by_time)
+                )
                 midway = max((state.stage_step + 0.5) / stage.steps, midway_by_time)
 
                 smooth_loss = loss if math.isnan(smooth_loss) else 0.9 * smooth_loss + 0.1 * loss
-                details = f"step {state.step}, loss {smooth_loss:.2f}, {queries / step_seconds:,.0f} queries/s"
+                details = (
+                    f"step {state.step}, loss {smooth_loss:.2f}, {queries / step_seconds:,.0f} queries/s"
+                )
                 self.reporter.progress(self._label(), state.progress, self._seconds_left(clock), details)
                 self.reporter.track({"train/loss": loss, "train/stage": state.stage}, state.step)
                 if self._validation_due(stage):
@@ -189,7 +137,7 @@ class Loop:
         return f"[{self.state.stage + 1}/{len(self.stages)}] {self.stages[self.state.stage].name}"
 
     def _seconds_left(self, clock: StageClock) -> float:
-        """For the whole run. Stages to come are judged by this one's pace and their share of the time."""
+        """For the whole run. Later stages are judged by this one's pace and their share of the time."""
         stages, progress = self.stages[self.state.stage :], self.state.progress
         pace = (time.time() - clock.started) / max(progress - clock.done, 1e-9)
         later = sum(stage.time_share for stage in stages[1:]) / stages[0].time_share
@@ -198,7 +146,9 @@ class Loop:
     def _validation_due(self, stage: Stage) -> bool:
         state = self.state
         return (
-            state.validated_progress + 1 / VALIDATIONS_PER_STAGE <= state.progress < 1 - 0.5 / VALIDATIONS_PER_STAGE
+            state.validated_progress + 1 / VALIDATIONS_PER_STAGE
+            <= state.progress
+            < 1 - 0.5 / VALIDATIONS_PER_STAGE
             and state.step - state.validated_step >= stage.steps_per_validation
         )
 
@@ -225,11 +175,12 @@ class Loop:
         self.budget.ranking_seconds = time.time() - started
         mrr = from_all_ranks(self.accelerator, metrics["mrr"])[0, 0]
         state.validated_step, state.validated_progress = state.step, state.progress
-        state.history.append({"stage": stage.name, "step": state.step, "seconds": self.budget.elapsed(), **metrics})
-        self.reporter.track({f"validation/{name}": value for name, value in metrics.items()}, state.step)
-        self.reporter.say(
-            f"{self._label()}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {metrics['hits_at_10']:.4f}"
+        state.history.append(
+            {"stage": stage.name, "step": state.step, "seconds": self.budget.elapsed(), **metrics}
         )
+        self.reporter.track({f"validation/{name}": value for name, value in metrics.items()}, state.step)
+        hits = metrics["hits_at_10"]
+        self.reporter.say(f"{self._label()}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}")
         if self.recipe.keep == "best" and mrr >= state.best_mrr:
             state.best_mrr, state.best_step = mrr, state.step
             if self.accelerator.is_main_process:

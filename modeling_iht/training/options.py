@@ -14,26 +14,33 @@ from ..models.model_graph import ModelGraph
 from .arguments import TrainingArguments
 from .recipe import Recipe, read_recipe, resolve_recipe
 
-DEFAULTS = {"recipe": "default", "seed": 0, "train_fraction": 1.0, "max_steps": None, "max_minutes": None}
+DEFAULTS: dict[str, Any] = {
+    "recipe": "default",
+    "seed": 0,
+    "train_fraction": 1.0,
+    "max_steps": None,
+    "max_minutes": None,
+}
 MAY_CHANGE_ON_RESUME = {"max_minutes", "learning_rate", "encoder_learning_rate", "bonus_learning_rate"}
 
 
 def resolve_options(
-    arguments: TrainingArguments, graph: KnowledgeGraph, accelerator: Accelerator, saved: dict[str, Any] | None
+    arguments: TrainingArguments,
+    graph: KnowledgeGraph,
+    accelerator: Accelerator,
+    saved: dict[str, Any] | None,
 ) -> tuple[dict[str, Any], ModelGraph]:
     """The options, with the whole recipe under "settings", and the graph as the model will know it."""
-    given = {name: value for name in DEFAULTS if (value := getattr(arguments, name)) is not None}
-    chosen = dict(arguments.settings)
-    if arguments.recipe is not None:
-        given["recipe"], from_file = read_recipe(str(arguments.recipe))
-        chosen = from_file | chosen
+    given, chosen = _asked_for(arguments)
     options = (saved or DEFAULTS) | given
     if saved:
         recipe = Recipe(**saved["settings"]).updated(chosen)
         _check_unchanged(saved, given)
         _check_unchanged(saved["settings"], asdict(recipe))
     else:
-        recipe = resolve_recipe(options["recipe"], chosen, accelerator.device.type == "cuda", is_inductive(graph))
+        recipe = resolve_recipe(
+            options["recipe"], chosen, accelerator.device.type == "cuda", is_inductive(graph)
+        )
 
     count = max(1, round(options["train_fraction"] * len(graph.train)))
     rows = np.random.default_rng(options["seed"]).permutation(len(graph.train))[:count]
@@ -44,11 +51,30 @@ def resolve_options(
     return options | {"settings": asdict(recipe), "graph": fingerprint}, model_graph
 
 
+def check_same_run(arguments: TrainingArguments, graph: KnowledgeGraph, record: dict[str, Any]) -> None:
+    """`--resume` on a finished run has nothing to do, provided that it names that run."""
+    given, chosen = _asked_for(arguments)
+    chosen.pop("text_encoder", None)  # the record holds no path to compare it with
+    _check_unchanged(record, given)
+    _check_unchanged(record["settings"], asdict(Recipe(**record["settings"]).updated(chosen)))
+    if any(record["dataset"][count] != graph.summary()[count] for count in ("entities", "triples")):
+        raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
+
+
 def is_inductive(graph: KnowledgeGraph) -> bool:
     """Whether every validation triple has an entity that training never sees."""
     trained = np.zeros(graph.num_entities, dtype=bool)
     trained[graph.train[:, ::2]] = True
     return len(graph.validation) > 0 and not trained[graph.validation[:, ::2]].all(axis=1).any()
+
+
+def _asked_for(arguments: TrainingArguments) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options and the recipe settings that the user has named."""
+    given = {name: value for name in DEFAULTS if (value := getattr(arguments, name)) is not None}
+    from_file: dict[str, Any] = {}
+    if arguments.recipe is not None:
+        given["recipe"], from_file = read_recipe(str(arguments.recipe))
+    return given, from_file | arguments.settings
 
 
 def _check_unchanged(before: dict[str, Any], now: dict[str, Any]) -> None:

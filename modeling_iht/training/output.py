@@ -39,7 +39,7 @@ def check_output(arguments: TrainingArguments) -> None:
     if StateFolder(directory).exists():
         if not (arguments.resume or arguments.overwrite):
             raise IHTError(
-                f"{directory} holds an unfinished run. Continue it with --resume, or start anew with --overwrite."
+                f"{directory} holds an unfinished run. Pass --resume, or --overwrite to start anew."
             )
     elif not arguments.overwrite and (taken := sorted(n for n in SAVED_FILES if (directory / n).exists())):
         what = "a model" if WEIGHTS_FILE in taken else f"a {taken[0]}, which saving a model would replace"

@@ -49,7 +49,9 @@ class Recipe:
     table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1)
     table_negatives: int = setting(8192, "table stage: negatives that a batch shares", low=1)
     min_steps: int = setting(100, "a stage that trains the encoder takes this many, a table stage 4 times")
-    stretch: float = setting(20.0, "how many times its usual length a run may take to fill --max_minutes", low=1)
+    stretch: float = setting(
+        20.0, "how many times its usual length a run may take to fill --max_minutes", low=1
+    )
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
     encoder_learning_rate: float = setting(2e-4, "for pre-trained weights")
@@ -96,7 +98,12 @@ PAPER = Recipe(
     keep="last",
 )
 RECIPES = {"default": Recipe(), "paper": PAPER}
-DEFAULT_ON_GPU = {"batch_entities": 1024, "encode_once_epochs": 20, "table_batch_size": 1024, "table_epochs": 6}
+DEFAULT_ON_GPU = {
+    "batch_entities": 1024,
+    "encode_once_epochs": 20,
+    "table_batch_size": 1024,
+    "table_epochs": 6,
+}
 
 
 def read_recipe(name_or_file: str) -> tuple[str, dict[str, Any]]:
@@ -138,7 +145,7 @@ def resolve_recipe(base: str, chosen: Mapping[str, Any], on_gpu: bool, inductive
 def _checked(name: str, value: Any) -> Any:
     if name not in SETTINGS:
         raise IHTError(f"Unknown setting {name!r}. `iht train --help` lists them.")
-    kind, rules = type(SETTINGS[name].default), SETTINGS[name].metadata
+    kind, rules = type(getattr(Recipe, name)), SETTINGS[name].metadata
     if name == "stages" and isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = ",".join(value)
     try:
@@ -153,5 +160,7 @@ def _checked(name: str, value: Any) -> Any:
         raise IHTError(f"{name} must be {' or '.join(rules['choices'])}, not {value!r}.")
     low, high = rules["range"]
     if kind in (int, float) and not (low <= value <= high and math.isfinite(value)):
-        raise IHTError(f"{name} must be {f'at least {low}' if high == math.inf else f'from {low} to {high}'}.")
+        raise IHTError(
+            f"{name} must be {f'at least {low}' if high == math.inf else f'from {low} to {high}'}."
+        )
     return value

@@ -37,7 +37,9 @@ class Reporter:
             self.say(f"{label} {done:4.0%}  {text}")
         elif self.accelerator.is_main_process:
             if self.line is None:
-                self.line = tqdm(total=1, leave=False, bar_format="{desc} {percentage:3.0f}% |{bar:20}|{postfix}")
+                self.line = tqdm(
+                    total=1, leave=False, bar_format="{desc} {percentage:3.0f}% |{bar:20}|{postfix}"
+                )
             self.line.n, self.line.desc = min(done, 1), label
             self.line.set_postfix_str(text)
 

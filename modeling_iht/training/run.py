@@ -2,14 +2,12 @@
 
 import json
 import math
-import platform
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from accelerate import Accelerator
 
 from datasets_scripts import KnowledgeGraph
@@ -19,25 +17,23 @@ from ..hub.cards import model_card
 from ..models.checkpoint import staged
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
-from ..models.model_graph import ModelGraph
 from .arguments import TrainingArguments
-from .budget import Budget, measure_encoding
-from .hardware import from_all_ranks, make_accelerator, repeatable
-from .iht_stages import build_model, build_stages
+from .budget import Budget
+from .hardware import describe_hardware, make_accelerator, repeatable
 from .loop import Loop
-from .options import resolve_options
+from .options import DEFAULTS, check_same_run, resolve_options
 from .output import CARD_FILE, RECORD_FILE, check_output, finished_record, remove_half_saved
+from .plan import plan
 from .recipe import Recipe
 from .reporter import Reporter, clock_time
 from .run_state import RunState, StateFolder
-from .stage import Stage, share_steps
 
 MAX_VALIDATION_TRIPLES = 5000
-# Past this share of the budget for encoding the table, a shallower encoder leaves more for learning.
-MAX_ENCODING_SHARE = 0.6
 
 
-def train(graph: KnowledgeGraph, arguments: TrainingArguments, started: float | None = None) -> dict[str, Any]:
+def train(
+    graph: KnowledgeGraph, arguments: TrainingArguments, started: float | None = None
+) -> dict[str, Any]:
     """Trains a model into `arguments.output_dir`, and returns the run's record.
 
     `started` is the `time.time()` from which `max_minutes` counts, by default now.
@@ -47,6 +43,7 @@ def train(graph: KnowledgeGraph, arguments: TrainingArguments, started: float | 
     accelerator = make_accelerator(arguments.mixed_precision, arguments.report_to, directory)
     reporter, folder = Reporter(accelerator), StateFolder(directory)
     if record := finished_record(arguments):
+        check_same_run(arguments, graph, record)
         reporter.say(f"The run in {directory} has finished already.")
         return record
     check_output(arguments)
@@ -61,21 +58,34 @@ def train(graph: KnowledgeGraph, arguments: TrainingArguments, started: float | 
     validation = graph.validation[order[:MAX_VALIDATION_TRIPLES]]
 
     with repeatable(options["max_steps"] is not None):
-        model, stages, recipe = _plan(state, model_graph, validation, accelerator, budget, reporter)
+        model, stages, recipe = plan(state, model_graph, validation, accelerator, budget, reporter)
         reporter.say(
             f"{'Resuming' if saved else 'Training'} {model.config.base_encoder} on {graph.name} "
             f"({len(model_graph.edges) // 2:,} triples, {graph.num_entities:,} entities), "
-            f"{_hardware(accelerator)}."
+            f"{describe_hardware(accelerator)}."
         )
         accelerator.wait_for_everyone()  # every rank has looked at the folder before any changes it
         if accelerator.is_main_process and not saved:
-            folder.remove()
+            folder.write(state, {})  # from here on, --resume means this run
         accelerator.init_trackers("logs", config=asdict(recipe))
         validate = Validator(model, validation, graph) if len(validation) else None
         try:
             Loop(
-                accelerator, model, stages, recipe, state, folder, budget, reporter, validate, arguments.save_steps
+                accelerator,
+                model,
+                stages,
+                recipe,
+                state,
+                folder,
+                budget,
+                reporter,
+                validate,
+                arguments.save_steps,
             ).run()
+        except IHTError:
+            if accelerator.is_main_process and not folder.read_state().step:
+                folder.remove()
+            raise
         finally:
             reporter.close()
             for tracker in accelerator.trackers:
@@ -97,60 +107,6 @@ def train(graph: KnowledgeGraph, arguments: TrainingArguments, started: float | 
     return record
 
 
-def _plan(
-    state: RunState,
-    graph: ModelGraph,
-    validation: np.ndarray,
-    accelerator: Accelerator,
-    budget: Budget,
-    reporter: Reporter,
-) -> tuple[LinkPredictor, list[Stage], Recipe]:
-    """The model and its stages, made to fit the budget. Any change to the recipe goes into `state`."""
-    options = state.options
-    recipe = Recipe(**options["settings"])
-    torch.manual_seed(options["seed"])
-    model = build_model(recipe, graph).to(accelerator.device)
-    stages = build_stages(recipe, model, validation, options["seed"], accelerator.num_processes)
-    if options["max_steps"] is not None:
-        stages = [stage for stage in share_steps(stages, options["max_steps"]) if stage.steps]
-    elif options["max_minutes"]:
-        stages = [replace(stage, steps=math.ceil(stage.steps * recipe.stretch)) for stage in stages]
-    budget.seconds_per_text = measure_encoding(accelerator, model)
-    if state.step or not options["max_minutes"]:
-        return model, stages, recipe
-
-    first_table = len(graph.entities) / accelerator.num_processes if not stages or stages[0].reads_table else 0
-    needed = budget.encoding_seconds(first_table) + budget.closing_seconds(stages)
-    needed += sum(map(budget.step_seconds, stages))
-    left = from_all_ranks(accelerator, budget.left()).min()
-    layers = model.config.encoder_config.num_hidden_layers
-    fitting = max(1, int(layers * MAX_ENCODING_SHARE * left / needed))
-    if fitting < layers and not recipe.entity_layers and needed / layers < left:
-        reporter.say(
-            f"Encoding this graph takes about {clock_time(needed)}. To fit --max_minutes, the encoder keeps "
-            f"{fitting} of its {layers} layers. More time gives a better model."
-        )
-        options["settings"]["entity_layers"] = fitting
-        return _plan(state, graph, validation, accelerator, budget, reporter)
-    if needed > left:
-        least = from_all_ranks(accelerator, budget.seconds - left + needed / (1 if recipe.entity_layers else layers))
-        raise IHTError(
-            f"--max_minutes {options['max_minutes']:g} is too little: starting, one step and encoding the "
-            f"graph take about {math.ceil(least.max() / 6 * 1.1) / 10:g} minutes here. Give more time, or "
-            "choose a smaller encoder or batch."
-        )
-    return model, stages, recipe
-
-
-def _hardware(accelerator: Accelerator) -> str:
-    if accelerator.device.type == "cuda":
-        device = torch.cuda.get_device_name(accelerator.device)
-    else:
-        device = f"{platform.machine()} CPU with {torch.get_num_threads()} threads"
-    precision = "fp32" if accelerator.mixed_precision == "no" else accelerator.mixed_precision
-    return f"{accelerator.num_processes} x {device}, {precision}"
-
-
 def _record(
     state: RunState,
     recipe: Recipe,
@@ -163,9 +119,9 @@ def _record(
     kept_step = state.step if state.best_step is None else state.best_step
     return {
         "dataset": graph.summary(),
-        **{name: state.options[name] for name in ("recipe", "seed", "train_fraction", "max_steps", "max_minutes")},
+        **{name: state.options[name] for name in DEFAULTS},
         "settings": asdict(recipe) | {"text_encoder": model.config.base_encoder},
-        "hardware": _hardware(accelerator),
+        "hardware": describe_hardware(accelerator),
         "ranks": accelerator.num_processes,
         "steps": state.step,
         "queries": state.queries,

@@ -28,6 +28,9 @@ class Sampler(Protocol):
 class QuerySampler:
     """Goes through all directed edges again and again, in a new order each time."""
 
+    order: np.ndarray
+    cursor: int
+
     def __init__(self, edges: EdgeIndex, batch_size: int, seed: int) -> None:
         self.edges, self.batch_size, self.seed = edges, min(batch_size, len(edges)), seed
         self._start_epoch(0)
@@ -73,6 +76,10 @@ class ClusterSampler:
     Each cluster starts from an edge that has not been trained on in this epoch, and an epoch ends when
     there is none. So every edge gets its turn, and a hub is drawn no more often than its edges need.
     """
+
+    order: np.ndarray
+    cursor: int
+    used: np.ndarray
 
     def __init__(
         self, edges: EdgeIndex, entities: np.ndarray, batch_entities: int, cluster_size: int, seed: int
@@ -142,7 +149,9 @@ class ClusterSampler:
             cluster_of.setdefault(entity, len(cluster_of))
         return cluster_of
 
-    def _grow(self, ends: list[int], until: int, cluster_of: dict[int, int], rng: np.random.Generator) -> None:
+    def _grow(
+        self, ends: list[int], until: int, cluster_of: dict[int, int], rng: np.random.Generator
+    ) -> None:
         """Adds both ends of an edge, then again and again the entity with the most edges into the cluster."""
         cluster = len(cluster_of)
         gains: dict[int, float] = {}
@@ -157,6 +166,8 @@ class ClusterSampler:
                 start = int(rng.integers(start, stop - EDGES_EXAMINED_PER_ENTITY + 1))
                 stop = start + EDGES_EXAMINED_PER_ENTITY
             targets, used = self.edges.targets(start, stop).tolist(), self.used[start:stop].tolist()
-            for target, is_used, tiebreak in zip(targets, used, rng.random(stop - start).tolist(), strict=True):
+            for target, is_used, tiebreak in zip(
+                targets, used, rng.random(stop - start).tolist(), strict=True
+            ):
                 gains[target] = gains.get(target, 0.0) + (USED_EDGE_GAIN if is_used else 1.0)
                 heapq.heappush(frontier, (-gains[target], tiebreak, target))

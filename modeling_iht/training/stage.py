@@ -42,7 +42,9 @@ def share_steps(stages: list[Stage], total: int) -> list[Stage]:
     """The stages with exactly `total` steps between them. Rounding favours the earlier ones."""
     shares = list(accumulate(stage.step_share for stage in stages))
     ends = [0, *(min(total, -int(-total * share // shares[-1])) for share in shares[:-1]), total]
-    return [replace(stage, steps=end - start) for stage, (start, end) in zip(stages, pairwise(ends), strict=True)]
+    return [
+        replace(stage, steps=end - start) for stage, (start, end) in zip(stages, pairwise(ends), strict=True)
+    ]
 
 
 def rate_factor(progress: float, warmup: float) -> float:

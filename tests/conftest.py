@@ -1,0 +1,49 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+from toy import family_graph, save_tiny_encoder, train_tiny
+
+from modeling_iht import cli
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return save_tiny_encoder(tmp_path_factory.mktemp("encoders") / "tiny-bert")
+
+
+@pytest.fixture(scope="session")
+def graph():
+    return family_graph()
+
+
+@pytest.fixture(scope="session")
+def dataset(graph, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "families"
+    graph.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint(graph, encoder, tmp_path_factory):
+    """A trained model's folder. Tests that change it work on a copy."""
+    folder = tmp_path_factory.mktemp("runs") / "model"
+    train_tiny(graph, encoder, folder, max_steps=60)
+    return folder
+
+
+@pytest.fixture
+def iht(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = cli.run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
+
+    return run

@@ -1,0 +1,198 @@
+"""One test for each way in which an answer could reach the model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from toy import (
+    DEFAULT_MODEL,
+    directed,
+    index_of,
+    new_model,
+    random_graph,
+    same_weights,
+    small_graphs,
+    train_tiny,
+)
+from transformers import AutoModel
+
+from datasets_scripts import KnowledgeGraph
+from modeling_iht import ClusterSampler, EncodeOnceCollator, IHTCollator, TableCollator, evaluate_model
+from modeling_iht.models.edges import Queries
+from modeling_iht.models.model_graph import ModelGraph
+from modeling_iht.models.neighborhood import look_around
+
+COLLATORS = ["paper", "table", "encode_once"]
+
+
+def batches(model, kind, count=5):
+    """Batches, each with the entity in each of its columns. Every entity must have a text of its own."""
+    torch.manual_seed(0)
+    graph = model.graph
+    sampler = ClusterSampler(graph.edges, graph.trained_entities, 24, 6, seed=0)
+    for _ in range(count):
+        if kind == "table":
+            batch = TableCollator(model, 20)(graph.edges[:])
+            matches = (batch["entity_vectors"][:, None] == model.entity_table()).all(-1)
+        else:
+            once = kind == "encode_once"
+            batch = (
+                EncodeOnceCollator(model)(sampler.draw()) if once else IHTCollator(model, 20)(graph.edges[:])
+            )
+            matches = (batch["entity_tokens"][:, None] == torch.from_numpy(model.entity_tokens)).all(-1)
+        assert (matches.sum(1) == 1).all()
+        yield batch, matches.int().argmax(1).numpy()
+
+
+def queries_in(batch, entities):
+    """(source, relation, answer), the edges that it sees as neighbours, and the entities with a bonus."""
+    for row, (source, *neighbors) in enumerate(batch["context_rows"].tolist()):
+        relations = batch["neighbor_relations"][row].tolist()
+        seen = {
+            (entities[source], r, entities[n]) for r, n in zip(relations, neighbors, strict=True) if n >= 0
+        }
+        linked = set(entities[batch["link_columns"][batch["link_rows"] == row].numpy()])
+        yield (entities[source], int(batch["relations"][row]), entities[batch["labels"][row]]), seen, linked
+
+
+@given(small_graphs(), st.integers(1, 70), st.booleans())
+def test_a_query_sees_all_its_sources_edges_but_its_own_triple(graph, count, at_random):
+    triples, queries = graph[0], Queries.from_triples(graph[0])
+    seen = look_around(index_of(graph), queries, count, np.random.default_rng(0) if at_random else None)
+    for row, source in enumerate(queries.sources):
+        others = directed(np.delete(triples, row % len(triples), axis=0))
+        allowed = {edge[1:] for edge in others if edge[0] == source}
+        links = seen.links[seen.links.rows == row]
+        assert set(zip(links.relations, links.targets, strict=True)) == allowed
+        picked = set(zip(seen.relations[row], seen.neighbors[row], strict=True)) - {(-1, -1)}
+        assert picked <= allowed and len(picked) == min(count, len(allowed))
+
+
+@pytest.mark.parametrize("kind", COLLATORS)
+def test_batches_show_training_edges_only_and_mask_exactly_the_training_answers(encoder, kind):
+    graph = random_graph(entities=30, triples=300, held_out=80)
+    model, train = new_model(graph, encoder, **DEFAULT_MODEL), directed(graph.train)
+    model.graph = replace(model.graph, pair_keep_rate=1.0)
+    held_out_negatives, held_out = 0, directed(graph.validation) | directed(graph.test)
+    for batch, entities in batches(model, kind):
+        logits = model(**batch).logits
+        for row, (query, seen, linked) in enumerate(queries_in(batch, entities)):
+            source, relation, answer = query
+            fair = train - {query, (answer, relation ^ 1, source)}
+            assert query in train and seen <= fair
+            assert linked <= {source} | {target for start, _, target in fair if start == source}
+            for column, entity in enumerate(entities):
+                edge, counts = (source, relation, entity), bool(logits[row, column].isfinite())
+                if edge in train:
+                    assert counts == (entity == answer)
+                elif batch["log_weights"][column].isfinite():
+                    assert counts
+                    held_out_negatives += edge in held_out
+    assert held_out_negatives > 0
+
+
+@pytest.mark.parametrize("kind", COLLATORS)
+@pytest.mark.parametrize("linked_in_validation", [0, 3, 10])
+def test_twins_are_seen_in_training_as_often_as_in_validation(encoder, kind, linked_in_validation):
+    twins = [(f"w{2 * i + a}", "near", f"w{2 * i + 1 - a}") for i in range(40) for a in (0, 1)]
+    validation = [
+        (f"w{2 * i}", "other", f"w{2 * i + (1 if i < linked_in_validation else 2)}") for i in range(10)
+    ]
+    model = new_model(KnowledgeGraph.from_triples(twins, validation), encoder, **DEFAULT_MODEL)
+    shown = [
+        (any(edge[2] == query[2] for edge in seen), query[2] in linked)
+        for batch, entities in batches(model, kind, count=20)
+        for query, seen, linked in queries_in(batch, entities)
+    ]
+    assert np.mean(shown, axis=0) == pytest.approx([linked_in_validation / 10] * 2, abs=0.05)
+
+
+def test_inference_has_no_held_out_context_and_hides_a_triple_that_training_also_has(graph, encoder):
+    def scores(graph, queries):
+        model = new_model(graph, encoder, **DEFAULT_MODEL)
+        with model.inference():
+            encoded = model.encode_queries(queries, model.entity_table())
+            return model.score(encoded.vectors, model.entity_table()) + encoded.bonus
+
+    queries = Queries.from_triples(graph.test[:1])
+    expected = scores(graph, queries)
+    assert torch.equal(
+        scores(replace(graph, validation=graph.test[:0], test=graph.test[:0]), queries), expected
+    )
+    assert torch.equal(scores(replace(graph, train=np.r_[graph.train, graph.test[:1]]), queries), expected)
+
+
+def test_test_triples_cannot_touch_the_weights_or_their_validation(encoder, tmp_path):
+    graph = random_graph(entities=30, triples=400, held_out=100)
+    other = replace(graph, test=graph.test[:3])
+    records = [
+        train_tiny(g, encoder, tmp_path / name, max_steps=30) for g, name in ((graph, "a"), (other, "b"))
+    ]
+    assert same_weights(tmp_path / "a", tmp_path / "b")
+    assert [entry["mr"] for entry in records[0]["history"]] == [
+        entry["mr"] for entry in records[1]["history"]
+    ]
+    # Evaluation does filter by them.
+    model = AutoModel.from_pretrained(tmp_path / "a")
+    assert evaluate_model(model, graph, "validation")["mr"] < records[0]["validation"]["mr"]
+
+
+def test_train_fraction_cuts_context_and_masks_but_not_the_filter(encoder, tmp_path):
+    graph = random_graph(entities=30, triples=400, held_out=30)
+    models = []
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        train_tiny(graph, encoder, tmp_path / name, max_steps=0, train_fraction=0.25, seed=seed)
+        models.append(AutoModel.from_pretrained(tmp_path / name))
+    kept, again, other = (directed(model.graph.edges.triples()) for model in models)
+    assert kept == again != other
+    assert kept < directed(graph.train) and len(kept) == 2 * round(len(graph.train) / 4)
+
+    model = models[0]
+    for batch, entities in batches(model, "paper"):
+        masked = ~model(**batch).logits.isfinite() & batch["log_weights"].isfinite()
+        for row, (query, seen, _) in enumerate(queries_in(batch, entities)):
+            assert {query, *seen, *((*query[:2], entity) for entity in entities[masked[row].numpy()])} <= kept
+
+    model.set_table(torch.zeros_like(model.entity_table()))  # all tie, so a rank counts the unfiltered
+    model.bonus = None
+    everything = directed(np.concatenate(list(graph.splits.values())))
+    unfiltered = [31 - sum(edge[:2] == query[:2] for edge in everything) for query in directed(graph.test)]
+    assert evaluate_model(model, graph)["mr"] == pytest.approx(np.mean(unfiltered))
+
+
+def inductive_graph(new_name):
+    train = [(f"w{i}", "next", f"w{(i + step) % 40}") for i in range(40) for step in (1, 2)]
+    validation, test = ([(f"{split}{i}", "next", f"w{i}") for i in range(5)] for split in "vt")
+    return KnowledgeGraph.from_triples(
+        train, validation, test, {f"t{i}": f"{new_name} {i}" for i in range(5)}
+    )
+
+
+@pytest.mark.parametrize("kind", COLLATORS)
+def test_no_held_out_entity_is_in_any_batch(encoder, kind):
+    graph = inductive_graph("w200")
+    model = new_model(ModelGraph.from_knowledge_graph(graph), encoder, **DEFAULT_MODEL)
+    used = {entity for _, entities in batches(model, kind, count=20) for entity in entities}
+    assert used == set(graph.train[:, 0].tolist())
+
+
+def test_an_inductive_graph_gets_iht_e_and_its_held_out_text_is_never_trained_on(encoder, tmp_path):
+    for name in ("w200", "w201"):
+        record = train_tiny(inductive_graph(name), encoder, tmp_path / name, {"keep": "last"}, max_steps=12)
+        assert record["settings"]["num_neighbors"] == 0
+    assert same_weights(tmp_path / "w200", tmp_path / "w201")
+
+
+def test_random_edges_and_random_text_score_at_chance(encoder, tmp_path):
+    graph = random_graph(entities=100, triples=1200, held_out=300)
+    settings = {"learning_rate": 5e-3, "random_init": True, "keep": "last", "batch_entities": 100}
+    train_tiny(graph, encoder, tmp_path, settings, max_steps=300)
+    model = AutoModel.from_pretrained(tmp_path)
+    reciprocals = 1 / np.arange(1, 97)  # about four of the 100 entities are filtered out
+    margin = 4 * reciprocals.std() / np.sqrt(600)
+    assert evaluate_model(model, graph)["mrr"] == pytest.approx(reciprocals.mean(), abs=margin)
+    # It did learn: the same measure is far above chance on the triples that it was trained on.
+    assert evaluate_model(model, replace(graph, test=graph.train))["mrr"] > reciprocals.mean() + 3 * margin

@@ -1,0 +1,182 @@
+import json
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from toy import contents, random_graph, same_weights, train_tiny
+from transformers import AutoModel
+
+from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model
+from modeling_iht.evaluation.link_prediction import Validator
+from modeling_iht.models.model_graph import ModelGraph
+from modeling_iht.training.iht_stages import build_model, build_stages
+from modeling_iht.training.recipe import PAPER, resolve_recipe
+from modeling_iht.training.stage import rate_factor
+from modeling_iht.training.stage_runner import StageRunner
+
+TINY_PAPER = {"entity_layers": 2, "total_batch_size": 0, "context_layers": 1, "context_width": 0}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [
+        ("default", {}),
+        ("default", {"num_neighbors": 0}),
+        ("default", {"early_fusion": True}),
+        ("default", {"entity_text": "names", "random_init": True}),
+        ("default", {"stages": "table,encode_once,table"}),
+        ("paper", TINY_PAPER),
+        ("paper", TINY_PAPER | {"num_neighbors": 0}),
+        ("paper", TINY_PAPER | {"early_fusion": True}),
+        ("paper", TINY_PAPER | {"entity_text": "names", "random_init": True}),
+    ],
+)
+def test_every_variant_learns_a_small_graph_by_heart(encoder, tmp_path, recipe, settings):
+    graph = random_graph(entities=16, triples=24, held_out=0, relations=2)
+    rates = {"learning_rate": 3e-3, "encoder_learning_rate": 3e-3, "batch_size": 48, "dropout": 0}
+    train_tiny(graph, encoder, tmp_path, rates | settings, recipe=recipe, max_steps=300)
+    result = evaluate_model(
+        AutoModel.from_pretrained(tmp_path), replace(graph, test=graph.train), baselines=False
+    )
+    assert result["mrr"] > 0.97
+
+
+def test_the_default_recipe_generalises(graph, encoder, tmp_path):
+    settings = {"random_init": True, "learning_rate": 3e-3}
+    train_tiny(graph, encoder, tmp_path, settings, max_steps=300)
+    result = evaluate_model(AutoModel.from_pretrained(tmp_path), graph)
+    assert result["mrr"] > 3 * result["baselines"]["frequent_answers"]["mrr"]
+
+
+def test_a_seed_and_max_steps_repeat_exactly(graph, encoder, checkpoint, tmp_path):
+    for seed in (0, 1):
+        record = train_tiny(graph, encoder, tmp_path / str(seed), max_steps=60, seed=seed, max_minutes=600)
+        assert record["steps"] == 60
+        assert same_weights(checkpoint, tmp_path / str(seed)) == (seed == 0)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 2, 5])
+def test_max_steps_counts_over_all_stages(graph, encoder, tmp_path, steps):
+    assert train_tiny(graph, encoder, tmp_path, max_steps=steps)["steps"] == steps
+    initial = IHTForLinkPrediction.from_text_encoder(
+        encoder, graph, pooling="mean", similarity="cosine", max_tokens=24
+    )
+    assert torch.equal(AutoModel.from_pretrained(tmp_path).entity_table(), initial.entity_table()) == (
+        steps == 0
+    )
+
+
+def test_the_paper_recipe_has_the_papers_settings(encoder):
+    assert (PAPER.text_encoder, PAPER.entity_layers, PAPER.context_layers) == (
+        "google-bert/bert-base-uncased",
+        9,
+        3,
+    )
+    assert (PAPER.pooling, PAPER.similarity, PAPER.max_tokens, PAPER.num_neighbors) == ("cls", "dot", 27, 5)
+    assert (PAPER.negatives, PAPER.batch_size, PAPER.keep) == (1000, 128, "last")
+    assert resolve_recipe("paper", {}, on_gpu=True, inductive=False) == PAPER
+
+    graph = ModelGraph.from_knowledge_graph(random_graph(entities=500, triples=3000, held_out=0))
+    recipe = replace(PAPER, text_encoder=str(encoder), entity_layers=2)
+    model = build_model(recipe, graph)
+    for ranks in (1, 16):
+        (stage,) = build_stages(recipe, model, np.empty((0, 3)), seed=0, ranks=ranks)
+        assert 128 * stage.accumulation * ranks == 2048
+        assert stage.steps == np.ceil(10 * len(graph.edges) / 2048)
+    rates = {weight: rate for rate, weights in stage.learning_rates for weight in weights}
+    for name, weight in model.named_parameters():
+        assert rates[weight] == (3e-5 if name.startswith("iht.entity.encoder") else 5e-4)
+    factors = [rate_factor(progress, PAPER.warmup) for progress in (0, 0.05, 0.1, 0.55, 1)]
+    assert factors == pytest.approx([0, 0.5, 1, 0.5, 0])
+
+
+@pytest.mark.parametrize("keep", ["best", "last"])
+def test_the_kept_weights_and_table_are_the_best_or_the_last(graph, encoder, tmp_path, monkeypatch, keep):
+    seen = []
+
+    def peaks_at_the_second(validator):
+        weights = {name: tensor.clone() for name, tensor in validator.model.state_dict().items()}
+        seen.append((weights, validator.model.entity_table().clone()))
+        return {"mrr": 1 / (1 + abs(len(seen) - 2)), "mr": 1.0, "queries": 1} | {
+            f"hits_at_{k}": 1 for k in (1, 3, 10)
+        }
+
+    monkeypatch.setattr(Validator, "__call__", peaks_at_the_second)
+    record = train_tiny(graph, encoder, tmp_path, {"keep": keep}, max_steps=90)
+    kept = 1 if keep == "best" else -1
+    assert len(seen) > 3 and record["validation"] == record["history"][kept]
+    torch.testing.assert_close(load_file(tmp_path / "model.safetensors"), seen[kept][0], rtol=0, atol=0)
+    assert torch.equal(load_file(tmp_path / "entity_table.safetensors")["table"], seen[kept][1])
+
+
+@pytest.fixture
+def slow_machine(monkeypatch):
+    """A clock that only work moves: a second for each step, and 0.1 to encode an entity in one layer."""
+    now, progress = [0.0], []
+    step, encode = StageRunner.step, IHTForLinkPrediction.encode_rows
+
+    def timed_step(runner, seed, at):
+        now[0] += 1
+        progress.append((runner.stage.name, at))
+        return step(runner, seed, at)
+
+    def timed_encode(model, rows, on_progress=None):
+        now[0] += 0.1 * len(rows) * model.config.encoder_config.num_hidden_layers
+        return encode(model, rows, on_progress)
+
+    monkeypatch.setattr(StageRunner, "step", timed_step)
+    monkeypatch.setattr(IHTForLinkPrediction, "encode_rows", timed_encode)
+    for clock in ("time", "perf_counter"):
+        monkeypatch.setattr(time, clock, lambda: 1e9 + now[0])
+    return now, progress
+
+
+@pytest.mark.parametrize("max_steps", [None, 10**6])
+def test_the_schedule_fits_itself_to_max_minutes(graph, encoder, tmp_path, slow_machine, max_steps):
+    now, progress = slow_machine
+    train_tiny(graph, encoder, tmp_path, max_minutes=4, max_steps=max_steps)
+    assert 0.9 * 240 < now[0] <= 240
+    for stage in ("encode-once", "table"):
+        reached = [at for name, at in progress if name == stage]
+        assert reached == sorted(reached) and reached[0] < 0.1 and 0.9 < reached[-1] < 1
+
+
+def test_a_budget_too_short_for_the_encoder_takes_fewer_layers_or_is_refused(encoder, tmp_path, slow_machine):
+    graph, (now, _) = random_graph(entities=2000, triples=6000, held_out=10), slow_machine
+    record = train_tiny(graph, encoder, tmp_path / "fits", max_minutes=7)
+    assert record["settings"]["entity_layers"] == 1 and record["steps"] > 0 and now[0] <= 7 * 60
+    with pytest.raises(IHTError, match=r"too little.* about [\d.]+ minutes"):
+        train_tiny(graph, encoder, tmp_path / "refused", max_minutes=2)
+    assert not (tmp_path / "refused").exists()
+
+
+def test_a_nan_loss_is_an_error_and_the_earlier_model_stays(graph, encoder, tmp_path):
+    train_tiny(graph, encoder, tmp_path, max_steps=3)
+    before = contents(tmp_path)
+    with pytest.raises(IHTError, match=r"loss turned NaN or infinite at step \d"):
+        train_tiny(graph, encoder, tmp_path, {"learning_rate": 1e30}, max_steps=300, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+def test_bf16_trains_and_saves_float32(graph, encoder, tmp_path):
+    records = [
+        train_tiny(graph, encoder, tmp_path / p, max_steps=6, mixed_precision=p) for p in ("no", "bf16")
+    ]
+    assert not same_weights(tmp_path / "no", tmp_path / "bf16")
+    assert records[1]["validation"]["mr"] == pytest.approx(records[0]["validation"]["mr"], rel=0.2)
+    model = AutoModel.from_pretrained(tmp_path / "bf16")
+    assert model.dtype == model.current_table().dtype == torch.float32
+
+
+def test_trackers_get_the_loss_and_the_validation(graph, encoder, tmp_path):
+    train_tiny(graph, encoder, tmp_path, max_steps=9, report_to=("tensorboard",))
+    events = EventAccumulator(str(tmp_path / "logs")).Reload()
+    assert [event.step for event in events.Scalars("train/loss")] == list(range(1, 10))
+    history = json.loads((tmp_path / "training_run.json").read_text())["history"]
+    assert [event.value for event in events.Scalars("validation/mrr")] == pytest.approx(
+        [h["mrr"] for h in history]
+    )

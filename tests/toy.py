@@ -1,0 +1,111 @@
+"""Tiny graphs and encoders that the tests share."""
+
+import string
+from pathlib import Path
+
+import numpy as np
+import torch
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+from transformers import AutoConfig, AutoModel, BertTokenizer
+
+from datasets_scripts import KnowledgeGraph
+from modeling_iht import IHTForLinkPrediction, TrainingArguments, train
+from modeling_iht.models.edges import EdgeIndex
+
+ROOT = Path(__file__).parents[1]
+WORDS = [f"w{number}" for number in range(300)]
+SMALL = {
+    "context_width": 32,
+    "batch_entities": 32,
+    "table_batch_size": 32,
+    "batch_size": 32,
+    "cluster_size": 6,
+}
+SMALL_FLAGS = [part for name, value in SMALL.items() for part in (f"--{name}", str(value))]
+DEFAULT_MODEL = {"pooling": "mean", "similarity": "cosine", "residual_query": True, "neighbor_bonus": True}
+
+
+def save_tiny_encoder(folder, model_type="bert", **settings):
+    pieces = [*string.ascii_lowercase, *string.digits]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ",", *pieces, *(f"##{p}" for p in pieces), *WORDS]
+    BertTokenizer(vocab={token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    config = AutoConfig.for_model(
+        model_type, vocab_size=len(tokens), max_position_embeddings=64, pad_token_id=0, **sizes | settings
+    )
+    torch.manual_seed(0)
+    AutoModel.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def family_graph(families=12):
+    """Two married parents and three children a family. A name is a given name and the family's name."""
+    triples, names = [], {}
+    for family in range(families):
+        people = [f"{family:02}{member}" for member in range(5)]
+        names |= {person: f"w{100 + int(person)} w{family}" for person in people}
+        mother, father, *children = people
+        triples += [(mother, "married_to", father), (father, "married_to", mother)]
+        triples += [(child, "child_of", parent) for child in children for parent in (mother, father)]
+    triples = [triples[row] for row in np.random.default_rng(0).permutation(len(triples))]
+    names |= {"002": "twin w0", "003": "twin w0"}
+    descriptions = {"000": "w7 w8 w9", "002": "the elder", "003": "the younger"}
+    return KnowledgeGraph.from_triples(triples[20:], triples[:10], triples[10:20], names, descriptions)
+
+
+def random_graph(entities, triples, held_out, relations=3, seed=0):
+    """Random edges and random text: there is nothing to learn that would carry over."""
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(
+        np.unique(rng.integers([entities, relations, entities], size=(triples, 3)), axis=0)
+    )
+    rows = [(f"e{head}", f"r{relation}", f"e{tail}") for head, relation, tail in rows]
+    names = {f"e{entity}": " ".join(rng.choice(WORDS, 3)) for entity in range(entities)}
+    return KnowledgeGraph.from_triples(
+        rows[2 * held_out :], rows[:held_out], rows[held_out : 2 * held_out], names
+    )
+
+
+@st.composite
+def small_graphs(draw):
+    """(distinct triples, entities, relations), dense enough for loops, twins and parallel edges."""
+    entities, relations = draw(st.integers(1, 9)), draw(st.integers(1, 3))
+    triple = st.tuples(
+        st.integers(0, entities - 1), st.integers(0, relations - 1), st.integers(0, entities - 1)
+    )
+    return np.array(draw(st.lists(triple, min_size=1, max_size=30, unique=True))), entities, relations
+
+
+def index_of(small_graph):
+    return EdgeIndex.from_triples(*small_graph)
+
+
+def directed(triples):
+    """Both readings of each triple, as a set of (source, directed relation, target)."""
+    rows = np.asarray(triples).tolist()
+    return {(h, 2 * r, t) for h, r, t in rows} | {(t, 2 * r + 1, h) for h, r, t in rows}
+
+
+def new_model(graph, encoder, **settings):
+    """With every weight random, so that no part is hidden behind a zero."""
+    torch.manual_seed(0)
+    model = IHTForLinkPrediction.from_text_encoder(encoder, graph, **{"dropout": 0.0} | settings)
+    for weight in model.parameters():
+        if weight.ndim > 1:
+            torch.nn.init.normal_(weight, std=0.2)
+    return model
+
+
+def train_tiny(graph, encoder, folder, settings=None, **options):
+    settings = {"text_encoder": encoder, **SMALL, **(settings or {})}
+    return train(graph, TrainingArguments(folder, settings=settings, **{"mixed_precision": "no"} | options))
+
+
+def same_weights(first, second):
+    first, second = (load_file(Path(folder) / "model.safetensors") for folder in (first, second))
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
