@@ -57,6 +57,14 @@ def test_text_is_name_and_description_or_the_name_alone(graph, encoder):
     assert model.encode_entities([]).shape == (0, 32)
 
 
+def test_the_untrained_default_model_scores_by_the_cosine_of_the_texts(graph, encoder):
+    model = IHTForLinkPrediction.from_text_encoder(encoder, graph, **DEFAULT_MODEL)
+    rows = model.predict(head="000", relation="married_to", top_k=99, include_known=True)
+    expected = 20 * model.entity_table() @ model.entity_table()[0]
+    expected[0] -= 10
+    torch.testing.assert_close(torch.tensor([row["score"] for row in sorted(rows, key=str)]), expected)
+
+
 def test_special_tokens_in_a_text_stay_text(encoder):
     tokenizer = AutoTokenizer.from_pretrained(encoder)
     assert tokenize(tokenizer, ["a [SEP] b"], 20)[0].tolist().count(tokenizer.sep_token_id) == 1

@@ -32,7 +32,12 @@ def save_tiny_encoder(folder, model_type="bert", **settings):
     BertTokenizer(vocab={token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
     config = AutoConfig.for_model(
-        model_type, vocab_size=len(tokens), max_position_embeddings=64, pad_token_id=0, **sizes | settings
+        model_type,
+        initializer_range=0.18,
+        vocab_size=len(tokens),
+        max_position_embeddings=64,
+        pad_token_id=0,
+        **sizes | settings,
     )
     torch.manual_seed(0)
     AutoModel.from_config(config).save_pretrained(folder)

@@ -39,11 +39,6 @@ class IHTPreTrainedModel(PreTrainedModel):
     main_input_name = "entity_tokens"
     _supports_sdpa = True
 
-    def _init_weights(self, module: nn.Module) -> None:
-        super()._init_weights(module)
-        if isinstance(module, ContextTransformer | NeighborBonus):
-            module.initialize()
-
 
 class IHTModel(IHTPreTrainedModel):
     """The two Transformers, with no graph and no loss."""
@@ -53,6 +48,7 @@ class IHTModel(IHTPreTrainedModel):
         self.entity = EntityTransformer(config)
         self.context = ContextTransformer(config)
         self.post_init()
+        self.context.initialize()  # `_init_weights` is never called on a module that only holds others
 
     def forward(
         self,
@@ -97,6 +93,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             NeighborBonus(config.num_relations, self.iht.context.width) if config.neighbor_bonus else None
         )
         self.post_init()
+        if self.bonus is not None:
+            self.bonus.initialize()
 
     @classmethod
     def from_text_encoder(
