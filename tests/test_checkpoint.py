@@ -81,6 +81,20 @@ def test_a_loaded_model_answers_without_encoding_the_graph(checkpoint, monkeypat
     assert [row["score"] for row in rows] == pytest.approx([row["score"] for row in expected], abs=0.5)
 
 
+@pytest.mark.parametrize("changed", [{"entity_text": "names"}, {"pooling": "cls"}, {"max_tokens": 4}])
+def test_a_table_from_other_settings_is_not_used(checkpoint, changed):
+    model = AutoModel.from_pretrained(checkpoint, **changed)
+    texts = [model.entity_text(row) for row in range(len(model.graph.entities))]
+    assert torch.equal(model.entity_table(), model.encode_entities(texts))
+
+
+def test_saving_over_a_model_replaces_its_weights_whatever_the_shard_size(copy, graph, encoder):
+    model = new_model(graph, encoder)
+    model.save_pretrained(copy, max_shard_size="10KB")
+    torch.testing.assert_close(AutoModel.from_pretrained(copy).state_dict(), model.state_dict())
+    assert len({path.stat().st_mode for path in copy.iterdir()}) == 1
+
+
 def test_a_stale_table_is_never_used(copy):
     model = AutoModel.from_pretrained(copy)
     before = model.entity_table().clone()

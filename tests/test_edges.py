@@ -20,6 +20,16 @@ def test_lookups_equal_brute_force(graph):
     for row, query in enumerate(zip(queries.sources, queries.relations, strict=True)):
         assert set(answers.targets[answers.rows == row]) == {edge[2] for edge in edges if edge[:2] == query}
 
+    for among in (np.arange(entities)[::3], np.arange(entities)):
+        found = index.answers_among(queries, among)
+        every = set(zip(answers.rows, answers.targets, strict=True))
+        assert (
+            {pair for pair in every if pair[1] in among}
+            <= set(zip(found.rows, found.targets, strict=True))
+            <= every
+        )
+        assert np.bincount(found.rows).max(initial=0) <= len(among)
+
     expected = [sum({h, t} == {head, tail} for h, _, t in triples) for head, _, tail in triples]
     assert index.links_between(triples).tolist() == expected
 

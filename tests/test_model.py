@@ -65,6 +65,11 @@ def test_the_untrained_default_model_scores_by_the_cosine_of_the_texts(graph, en
     torch.testing.assert_close(torch.tensor([row["score"] for row in sorted(rows, key=str)]), expected)
 
 
+def test_a_misspelt_setting_is_refused(graph, encoder):
+    with pytest.raises(IHTError, match="no setting 'num_neighbours'"):
+        IHTForLinkPrediction.from_text_encoder(encoder, graph, num_neighbours=0)
+
+
 def test_special_tokens_in_a_text_stay_text(encoder):
     tokenizer = AutoTokenizer.from_pretrained(encoder)
     assert tokenize(tokenizer, ["a [SEP] b"], 20)[0].tolist().count(tokenizer.sep_token_id) == 1

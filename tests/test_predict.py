@@ -67,10 +67,15 @@ def test_any_id_survives_and_is_found_before_any_name(ids):
     assert [vocabulary.find(id_) for id_ in ids] == list(range(len(ids)))
 
 
-def test_the_pipeline_answers_as_the_model_does(model, checkpoint):
+def test_the_pipeline_answers_as_the_model_does(model, checkpoint, tmp_path):
     complete = pipeline("link-prediction", model=str(checkpoint), device="cpu")
     queries = [{"head": "004", "relation": "child_of"}, {"tail": "000", "relation": "married_to"}]
     assert complete(queries[0]) == complete(**queries[0]) == model.predict(**queries[0])
+    assert complete(queries[0] | {"top_k": 2}) == complete(queries[0])[:2]
+    with pytest.raises(IHTError, match="does not know 'topk'"):
+        complete(queries[0], topk=2)
+    complete.save_pretrained(tmp_path)
+    assert len(pipeline("link-prediction", model=str(tmp_path))(queries[0])) == 10
     expected = [model.predict(**query, top_k=3, include_known=True) for query in queries]
     assert complete(queries, top_k=3, include_known=True, batch_size=2) == expected
     assert (

@@ -52,7 +52,7 @@ def test_two_ranks_take_the_same_steps_as_one_that_accumulates(graph, dataset, e
     assert distance("one") < distance("half") / 100
 
 
-def test_two_ranks_run_the_default_recipe_against_the_clock(graph, dataset, encoder, tmp_path):
+def test_two_ranks_run_the_default_recipe_and_share_the_table(graph, dataset, encoder, tmp_path):
     record = launch_two(
         *("--dataset", dataset, "--text_encoder", encoder, "--output_dir", tmp_path),
         *("--max_minutes", 5, "--min_steps", 1, "--stretch", 3),

@@ -8,7 +8,7 @@ import pytest
 from toy import SMALL_FLAGS, contents, random_graph, same_weights, train_tiny
 
 from modeling_iht import IHTError, IHTForLinkPrediction
-from modeling_iht.training.run_state import StateFolder
+from modeling_iht.training.run_state import RunState, StateFolder
 from modeling_iht.training.stage_runner import StageRunner
 
 WITH_DROPOUT = {"dropout": 0.1}
@@ -85,6 +85,20 @@ def test_resuming_a_finished_run_changes_nothing(graph, encoder, checkpoint):
     with pytest.raises(IHTError, match="began with max_steps 60"):
         train_tiny(graph, encoder, checkpoint, max_steps=90, resume=True)
     assert contents(checkpoint) == before
+
+
+def test_a_diverged_run_resumes_from_its_last_sound_state(graph, encoder, tmp_path, monkeypatch):
+    at_step(monkeypatch, 5, cut_power)
+    with pytest.raises(PowerCut):
+        train_tiny(graph, encoder, tmp_path, max_steps=30, save_steps=1)
+    with pytest.raises(IHTError, match="NaN"):
+        train_tiny(graph, encoder, tmp_path, {"learning_rate": 1e30}, resume=True, save_steps=1)
+    assert train_tiny(graph, encoder, tmp_path, {"learning_rate": 1e-3}, resume=True)["steps"] == 30
+
+
+def test_two_runs_cannot_share_a_folder(graph, encoder, tmp_path):
+    with StateFolder(tmp_path).claimed(RunState({})), pytest.raises(IHTError, match="Another process"):
+        train_tiny(graph, encoder, tmp_path, max_steps=3, overwrite=True)
 
 
 def test_a_cut_off_state_is_named(graph, encoder, tmp_path, monkeypatch):

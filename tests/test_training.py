@@ -1,4 +1,6 @@
 import json
+import shutil
+import signal
 import time
 from dataclasses import replace
 
@@ -115,7 +117,7 @@ def test_the_kept_weights_and_table_are_the_best_or_the_last(graph, encoder, tmp
 
 @pytest.fixture
 def slow_machine(monkeypatch):
-    """A clock that only work moves: a second for each step, and 0.1 to encode an entity in one layer."""
+    """A clock that only work moves: 1 s a step, 0.1 s an entity and layer, and 0.02 s a ranked query."""
     now, progress = [0.0], []
     step, encode = StageRunner.step, IHTForLinkPrediction.encode_rows
 
@@ -128,6 +130,12 @@ def slow_machine(monkeypatch):
         now[0] += 0.1 * len(rows) * model.config.encoder_config.num_hidden_layers
         return encode(model, rows, on_progress)
 
+    def timed_queries(model, queries, table):
+        now[0] += 0.02 * len(queries)
+        return encode_queries(model, queries, table)
+
+    encode_queries = IHTForLinkPrediction.encode_queries
+    monkeypatch.setattr(IHTForLinkPrediction, "encode_queries", timed_queries)
     monkeypatch.setattr(StageRunner, "step", timed_step)
     monkeypatch.setattr(IHTForLinkPrediction, "encode_rows", timed_encode)
     for clock in ("time", "perf_counter"):
@@ -152,6 +160,41 @@ def test_a_budget_too_short_for_the_encoder_takes_fewer_layers_or_is_refused(enc
     with pytest.raises(IHTError, match=r"too little.* about [\d.]+ minutes"):
         train_tiny(graph, encoder, tmp_path / "refused", max_minutes=2)
     assert not (tmp_path / "refused").exists()
+
+
+def test_validation_shrinks_to_fit_the_budget(encoder, tmp_path, slow_machine):
+    graph, (now, _) = random_graph(entities=100, triples=9000, held_out=3000), slow_machine
+    record = train_tiny(graph, encoder, tmp_path, max_minutes=3)  # all 6,000 queries would take two minutes
+    assert record["validation"]["queries"] == 400 and record["steps"] > 30 and now[0] <= 3 * 60
+
+
+def test_a_new_limit_counts_from_the_resume_and_the_old_one_from_the_start(
+    graph, encoder, tmp_path, slow_machine, monkeypatch
+):
+    (now, _), timed_step = slow_machine, StageRunner.step
+
+    def interrupted_after_five_minutes(*arguments):
+        if now[0] > 300:
+            signal.raise_signal(signal.SIGINT)
+        return timed_step(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(StageRunner, "step", interrupted_after_five_minutes)
+        train_tiny(graph, encoder, tmp_path / "old", max_minutes=8)
+    shutil.copytree(tmp_path / "old", tmp_path / "new")
+    with pytest.raises(IHTError, match="too little"):
+        train_tiny(graph, encoder, tmp_path / "new", resume=True, max_minutes=0.01)
+    for name, minutes, seconds in (("old", 8, 180), ("new", 4, 240)):
+        now[0] = 0
+        train_tiny(graph, encoder, tmp_path / name, resume=True, max_minutes=minutes)
+        assert 0.85 * seconds < now[0] <= seconds
+
+
+def test_weights_that_an_update_has_ruined_are_never_saved(graph, encoder, tmp_path):
+    unvalidated = replace(graph, validation=graph.validation[:0])
+    with pytest.raises(IHTError, match="NaN or infinite at step 1"):
+        train_tiny(unvalidated, encoder, tmp_path, {"learning_rate": 1e38}, max_steps=1, save_steps=1)
+    assert not contents(tmp_path)
 
 
 def test_a_nan_loss_is_an_error_and_the_earlier_model_stays(graph, encoder, tmp_path):

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+import torch
 from safetensors import SafetensorError
 from transformers.utils import logging
 
@@ -31,7 +32,7 @@ def run(argv: Sequence[str], started: float | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # as in `iht predict ... | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (IHTError, GraphError, OSError, SafetensorError) as error:
+    except (IHTError, GraphError, OSError, SafetensorError, torch.OutOfMemoryError) as error:
         print(f"iht {arguments.command}: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 
+from ..training.arguments import PRECISIONS
 from ..training.recipe import SETTINGS
 from . import commands
 
@@ -63,7 +64,7 @@ def _add_train_options(train: ArgumentParser) -> None:
     train.add_argument("--seed", type=int, metavar="S", help="default 0")
     train.add_argument("--resume", action="store_true", help="continue the run in the output folder")
     train.add_argument("--overwrite", action="store_true", help="replace the model or run that is there")
-    train.add_argument("--mixed_precision", choices=("no", "bf16", "fp16"), help="default: by the hardware")
+    train.add_argument("--mixed_precision", choices=PRECISIONS, help="default: by the hardware")
     train.add_argument("--report_to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard")
     train.add_argument("--save_steps", type=int, metavar="N", help="also save a resume state this often")
     recipe = train.add_argument_group("recipe settings", "In brackets: the default recipe's value on a CPU.")

@@ -14,6 +14,8 @@ def graph_summary(summary: dict[str, Any]) -> str:
 
 
 def predictions(rows: list[dict[str, Any]]) -> str:
+    if not rows:
+        return "Every candidate is a known link. --include_known lists them."
     lines = [
         [str(rank), f"{row['score']:.2f}", row["id"], row["name"] + ("  (known)" if row["known"] else "")]
         for rank, row in enumerate(rows, 1)

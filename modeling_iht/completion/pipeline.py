@@ -1,6 +1,7 @@
 """The `link-prediction` pipeline."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from transformers import Pipeline
@@ -8,6 +9,7 @@ from transformers import Pipeline
 from ..models.errors import IHTError
 
 QUERY_KEYS = ("head", "relation", "tail")
+OPTIONS = ("top_k", "include_known")
 
 
 class LinkPredictionPipeline(Pipeline):
@@ -27,16 +29,26 @@ class LinkPredictionPipeline(Pipeline):
         # A query is no tensor to pad, and one answered alone does not depend on the others.
         return super().__call__(inputs, **options | {"batch_size": 1})
 
+    def save_pretrained(self, save_directory: str | Path, **options: Any) -> None:
+        """Saves the model alone. A pipeline's code in a checkpoint would make every load ask for trust."""
+        self.model.save_pretrained(save_directory, **options)
+
     def _sanitize_parameters(self, **options: Any) -> tuple[dict, dict, dict]:
-        return {}, {name: options[name] for name in ("top_k", "include_known") if name in options}, {}
+        return {}, _checked(options, OPTIONS), {}
 
     def preprocess(self, query: Any) -> dict[str, Any]:
         if not isinstance(query, Mapping):
             raise IHTError('A query is a mapping, such as {"head": "dog", "relation": "hypernym"}.')
-        return {key: query.get(key) for key in QUERY_KEYS}
+        return _checked(query, QUERY_KEYS + OPTIONS)
 
     def _forward(self, query: dict[str, Any], **options: Any) -> dict[str, Any]:
-        return {"rows": self.model.predict(**query, **options)}
+        return {"rows": self.model.predict(**options | query)}
 
     def postprocess(self, output: dict[str, Any]) -> list[dict[str, Any]]:
         return output["rows"]
+
+
+def _checked(given: Mapping[str, Any], allowed: tuple[str, ...]) -> dict[str, Any]:
+    if unknown := given.keys() - set(allowed):
+        raise IHTError(f"The pipeline does not know {min(unknown)!r}. It takes {', '.join(allowed)}.")
+    return dict(given)

@@ -67,15 +67,7 @@ def filtered_ranks(
 def _rank_batch(scorer: Scorer, queries: Queries, known: EdgeIndex, size: int) -> np.ndarray:
     encoded = scorer.encode(queries)
     (bonus_rows, bonus_entities), bonus = encoded.bonus.indices(), encoded.bonus.values()
-    found = known.answers(queries)
-    answers, skipped_rows, skipped_entities = (
-        torch.from_numpy(array).to(bonus.device)
-        for array in (
-            queries.answers,
-            np.r_[np.arange(len(queries)), found.rows],
-            np.r_[queries.answers, found.targets],
-        )
-    )
+    answers = torch.from_numpy(queries.answers).to(bonus.device)
 
     # Every block has one shape, the answers' too. Other shapes round differently, which would decide ties.
     answer_scores = scorer.score(encoded.vectors, np.resize(queries.answers, size)).diagonal()
@@ -96,8 +88,10 @@ def _rank_batch(scorer: Scorer, queries: Queries, known: EdgeIndex, size: int) -
         if scores.max().isnan():
             raise IHTError(NAN_SCORE)
         ahead = scores >= to_beat[:, None]
-        inside = (start <= skipped_entities) & (skipped_entities < start + size)
-        ahead[skipped_rows[inside], skipped_entities[inside] - start] = False
+        others = known.answers(queries, start, start + size)
+        ahead[others.rows, others.targets - start] = False
+        own = np.flatnonzero((start <= queries.answers) & (queries.answers < start + size))
+        ahead[own, queries.answers[own] - start] = False
         ranks += ahead[:, first_new - start :].sum(1)
     return ranks.cpu().numpy()
 

@@ -31,7 +31,10 @@ def staged(directory: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".saving-", dir=directory) as staging:
         yield Path(staging)
         files = sorted(Path(staging).iterdir(), key=lambda file: file.name == "config.json")
+        ordinary = Path(staging, ".mode")  # safetensors ignores the umask, and lets only the owner read
+        ordinary.touch()
         for file in files:
+            file.chmod(ordinary.stat().st_mode)
             with file.open("r+b") as written:
                 os.fsync(written.fileno())
         for file in files:
@@ -59,11 +62,11 @@ def locate(source: str | Path, name: str, hub_options: Mapping[str, Any]) -> str
 
 
 @torch.no_grad()
-def weights_fingerprint(tensors: Iterable[torch.Tensor], dtype: torch.dtype | None = None) -> str:
+def fingerprint(settings: str, tensors: Iterable[torch.Tensor], dtype: torch.dtype | None = None) -> str:
     """Changes when any value does. Sums bit patterns, so it is exact, quick and the same on any device."""
     sums = []
     for tensor in tensors:
         values = tensor.to(dtype or tensor.dtype).contiguous().flatten()
         bits = values.view(torch.int16 if values.element_size() == 2 else torch.int32)
         sums.append(bits.sum(dtype=torch.int32))
-    return hashlib.sha256(str(torch.stack(sums).tolist()).encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{settings} {torch.stack(sums).tolist()}".encode()).hexdigest()[:16]

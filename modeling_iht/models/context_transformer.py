@@ -1,7 +1,5 @@
 """The context Transformer (section 2.2 of the paper): source, relation and neighbours -> a query."""
 
-import os
-
 import torch
 from torch import nn
 
@@ -10,6 +8,7 @@ from .iht_config import IHTConfig
 GCLS, SOURCE, RELATION, NEIGHBOR = range(4)
 HEAD_WIDTH = 64
 COSINE_SCALE = 20.0
+CORRECTION_SCALE = 0.1  # so that the first few updates cannot drown a source vector of length 1
 
 
 class ContextLayer(nn.Module):
@@ -71,7 +70,7 @@ class ContextTransformer(nn.Module):
         # BERT-base's 0.02, scaled to the width. A narrow layer would otherwise pass almost nothing on.
         for weight in self.layers.parameters():
             if weight.ndim > 1:
-                nn.init.normal_(weight, std=0.02 * (768 / self.width) ** float(os.environ.get("X_INIT", 0.5)))
+                nn.init.normal_(weight, std=0.02 * (768 / self.width) ** 0.5)
         if self.config.residual_query:  # an untrained query is the source's own vector
             for weight in (*self.output.parameters(), *self.mixer.parameters()):
                 nn.init.zeros_(weight)
@@ -104,16 +103,9 @@ class ContextTransformer(nn.Module):
 
         query = self.output(state).float()
         if self.config.residual_query:
-            query = vectors[:, 0] + query * float(os.environ.get("X_OUT", "0.1"))
             # The narrow state cannot hold a neighbour's vector, but it can say how much of it to add.
             shares = (embedded[:, 2:] * self.mixer(state)[:, None]).mean(-1) * present[:, 2:]
-            query = query + (shares[..., None] * vectors).sum(1) * float(os.environ.get("X_MIX", "1"))
+            query = vectors[:, 0] + CORRECTION_SCALE * query + (shares[..., None] * vectors).sum(1)
         if self.config.similarity == "cosine":
-            if os.environ.get("X_NORM", "1") == "1":
-                query = nn.functional.normalize(query, dim=-1)
-            query = (
-                query
-                * COSINE_SCALE
-                * (self.log_scale(relations) * float(os.environ.get("X_SCALE", "1"))).exp()
-            )
+            query = nn.functional.normalize(query, dim=-1) * COSINE_SCALE * self.log_scale(relations).exp()
         return query, state

@@ -35,7 +35,7 @@ class Queries:
 
 @dataclass(frozen=True)
 class Edges:
-    """Edges found for a batch: edge i leaves the source in row `rows[i]`. Rows ascend."""
+    """Edges found for a batch: edge i leaves the source in row `rows[i]`."""
 
     rows: np.ndarray
     relations: np.ndarray
@@ -113,14 +113,23 @@ class EdgeIndex:
         return find_sorted(self.codes, self._pack(edges))
 
     def around(self, sources: np.ndarray, limit: int | None = None) -> Edges:
-        """Each source's edges. A hub with more than `limit` gives that many, evenly spread."""
+        """Each source's edges, row by row. A hub with more than `limit` gives that many, evenly spread."""
         return self._ranges(self.starts[sources], self.starts[sources + 1], limit)
 
-    def answers(self, queries: Queries) -> Edges:
-        """Every edge that answers each query."""
-        first = self._first_code(queries.sources, queries.relations)
-        starts, stops = np.searchsorted(self.codes, [first, first + self.num_entities])
-        return self._ranges(starts, stops, limit=None)
+    def answers(self, queries: Queries, start: int = 0, stop: int | None = None) -> Edges:
+        """Every edge that answers each query with an entity from `start` up to `stop`."""
+        return self._ranges(*self._answer_range(queries, start, stop), limit=None)
+
+    def answers_among(self, queries: Queries, entities: np.ndarray) -> Edges:
+        """At least the answers among `entities`, at a cost that does not grow with a hub's degree."""
+        starts, stops = self._answer_range(queries, 0, None)
+        is_hub = stops - starts > len(entities)
+        few = self._ranges(starts, np.where(is_hub, starts, stops), limit=None)
+        hubs = np.flatnonzero(is_hub)
+        tried = Queries(queries.sources[hubs, None], queries.relations[hubs, None], entities)
+        rows, columns = np.nonzero(self.positions(tried) >= 0)
+        rows = np.r_[few.rows, hubs[rows]]
+        return Edges(rows, queries.relations[rows], np.r_[few.targets, entities[columns]])
 
     def links_between(self, triples: np.ndarray) -> np.ndarray:
         """For each triple, how many indexed triples join its two entities, in either direction."""
@@ -132,6 +141,11 @@ class EdgeIndex:
 
     def _first_code(self, sources: np.ndarray, relations: np.ndarray | int) -> np.ndarray:
         return (sources * 2 * self.num_relations + relations) * self.num_entities
+
+    def _answer_range(self, queries: Queries, start: int, stop: int | None) -> tuple[np.ndarray, np.ndarray]:
+        first = self._first_code(queries.sources, queries.relations)
+        last = first + (self.num_entities if stop is None else stop)
+        return np.searchsorted(self.codes, first + start), np.searchsorted(self.codes, last)
 
     def _pack(self, edges: Queries) -> np.ndarray:
         return self._first_code(edges.sources, edges.relations) + edges.answers

@@ -1,8 +1,7 @@
 """iHT: "Pre-training Transformers for Knowledge Graph Completion", Chen et al. 2023."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor,
 from .model_graph import ModelGraph
 from .neighbor_bonus import NeighborBonus, bonus_links
 from .neighborhood import look_around
-from .text_encoder import fetch_architecture, fetch_weights, tokenize
+from .text_encoder import fetch_architecture, fetch_weights, public_name, tokenize
 
 
 @dataclass
@@ -111,12 +110,14 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         a folder, with that encoder's weights unless `random_init`.
         """
         name = str(text_encoder)
+        if unknown := settings.keys() - {field.name for field in fields(IHTConfig)}:
+            raise IHTError(f"IHTConfig has no setting {min(unknown)!r}.")
         if not isinstance(graph, ModelGraph):
             graph = ModelGraph.from_knowledge_graph(graph)
         encoder_config, tokenizer = fetch_architecture(name, entity_layers)
         config = IHTConfig(
             encoder_config=encoder_config,
-            base_encoder=Path(name).resolve().name if Path(name).is_dir() else name,
+            base_encoder=public_name(name),
             num_relations=len(graph.relations),
             **settings,
         )
@@ -167,12 +168,15 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
 
     def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
         super().attach(graph, tokenizer)
-        self.__dict__.pop("entity_tokens", None)
+        self._tokens: dict[tuple[str, int], np.ndarray] = {}
 
-    @cached_property
+    @property
     def entity_tokens(self) -> np.ndarray:
         """[entities, max_tokens], padded with -1."""
-        return self._tokenize_rows(np.arange(len(self.graph.entities)))
+        settings = self.config.entity_text, self.config.max_tokens
+        if settings not in self._tokens:
+            self._tokens = {settings: self._tokenize_rows(np.arange(len(self.graph.entities)))}
+        return self._tokens[settings]
 
     def entity_text(self, row: int) -> str:
         name, description = self.graph.entities.names[row], self.graph.entities.descriptions[row]
@@ -213,8 +217,10 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     def score(self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor) -> torch.Tensor:
         return query_vectors @ entity_vectors.T
 
-    def table_weights(self) -> list[torch.Tensor]:
-        return list(self.iht.entity.encoder.parameters())
+    def table_inputs(self) -> tuple[str, list[torch.Tensor]]:
+        config = self.config
+        settings = f"{config.entity_text} {config.max_tokens} {config.pooling} {config.similarity}"
+        return settings, list(self.iht.entity.encoder.parameters())
 
     def _tokenize_rows(self, rows: np.ndarray) -> np.ndarray:
         return tokenize(self.tokenizer, map(self.entity_text, rows), self.config.max_tokens)

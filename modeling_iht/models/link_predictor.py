@@ -19,10 +19,10 @@ from .checkpoint import (
     GRAPH_FILE,
     TABLE_FILE,
     WEIGHTS_FILE,
+    fingerprint,
     locate,
     read_tensors,
     staged,
-    weights_fingerprint,
 )
 from .edges import Queries
 from .errors import IHTError
@@ -59,7 +59,7 @@ def sparse_bonus(
 class LinkPredictor(PreTrainedModel):
     """A model that encodes entities into a table, encodes queries, and scores the one against the other.
 
-    A family implements those three and `table_weights`. The loop, the ranker and `predict` need no more.
+    A family implements those three and `table_inputs`. The loop, the ranker and `predict` need no more.
     """
 
     _auto_class = "AutoModel"  # copies this folder's code into each checkpoint
@@ -80,8 +80,8 @@ class LinkPredictor(PreTrainedModel):
         """[queries, width], [entities, width] -> [queries, entities], before the bonus."""
         raise NotImplementedError
 
-    def table_weights(self) -> list[torch.Tensor]:
-        """The weights that the table is computed from."""
+    def table_inputs(self) -> tuple[str, list[torch.Tensor]]:
+        """The settings and the weights that the table is computed from."""
         raise NotImplementedError
 
     def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
@@ -89,8 +89,8 @@ class LinkPredictor(PreTrainedModel):
         self._table = None
 
     def current_table(self) -> torch.Tensor | None:
-        """The table, unless the weights have changed since it was encoded."""
-        if self._table is None or weights_fingerprint(self.table_weights()) not in self._table_fingerprints:
+        """The table, unless the weights or settings have changed since it was encoded."""
+        if self._table is None or fingerprint(*self.table_inputs()) not in self._table_fingerprints:
             self._table = None
         else:
             self._table = self._table.to(self.device)
@@ -98,10 +98,9 @@ class LinkPredictor(PreTrainedModel):
 
     def set_table(self, table: torch.Tensor) -> None:
         """Declares `table` to be what the present weights encode, also when they are cast to 16 bits."""
-        weights = self.table_weights()
         self._table = table
         self._table_fingerprints = tuple(
-            weights_fingerprint(weights, dtype) for dtype in (None, torch.bfloat16, torch.float16)
+            fingerprint(*self.table_inputs(), dtype) for dtype in (None, torch.bfloat16, torch.float16)
         )
 
     def entity_table(self) -> torch.Tensor:
@@ -138,8 +137,8 @@ class LinkPredictor(PreTrainedModel):
         given = [entity for entity in (head, tail) if entity is not None]
         if len(given) != 1 or relation is None:
             raise IHTError("Give a relation, and either a head or a tail.")
-        if top_k < 1:
-            raise IHTError(f"top_k must be at least 1, not {top_k}.")
+        if not isinstance(top_k, int | np.integer) or top_k < 1:
+            raise IHTError(f"top_k must be a whole number of at least 1, not {top_k}.")
         entities = self.graph.entities
         directed = 2 * self.graph.relations.find(relation) + (head is None)
         query = Queries(np.array([entities.find(given[0])]), np.array([directed]), np.array([-1]))
@@ -177,11 +176,12 @@ class LinkPredictor(PreTrainedModel):
         self.config.graph_fingerprint = self.graph.fingerprint
         marks = {"graph": self.graph.fingerprint}
         with staged(Path(save_directory)) as staging:
-            super().save_pretrained(staging, **kwargs)
+            # Always one file: beside shards, an earlier model.safetensors would be the one to load.
+            super().save_pretrained(staging, **kwargs | {"max_shard_size": 2**62})
             self.tokenizer.save_pretrained(staging)
             arrays = {name: torch.from_numpy(array) for name, array in self.graph.to_arrays().items()}
             save_file(arrays, staging / GRAPH_FILE, marks)
-            marks["weights"] = " ".join(self._table_fingerprints)
+            marks["inputs"] = " ".join(self._table_fingerprints)
             save_file({"table": table.cpu().contiguous()}, staging / TABLE_FILE, marks)
 
     def push_to_hub(self, repo_id: str, *, private: bool = True, **kwargs: Any) -> Any:
@@ -214,7 +214,7 @@ class LinkPredictor(PreTrainedModel):
                 raise IHTError(f"{name} in {source} belongs to another graph than the model beside it.")
         graph = ModelGraph.from_arrays({name: array.numpy() for name, array in arrays.items()})
         model.attach(graph, _load_tokenizer(source, model.config, hub))
-        model._table, model._table_fingerprints = tables["table"], tuple(table_marks["weights"].split())
+        model._table, model._table_fingerprints = tables["table"], tuple(table_marks["inputs"].split())
         return (model, info) if wants_info else model
 
 

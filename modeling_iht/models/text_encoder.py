@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,11 @@ def _fetching(name: str) -> Iterator[None]:
             f"The text encoder {name!r} cannot be fetched. It must be a folder or a reachable Hub model, "
             f"with a tokenizer and safetensors weights. {str(error).splitlines()[0]}"
         ) from error
+
+
+def public_name(name: str) -> str:
+    """A Hub name as it is, and of a folder only its last part, since a checkpoint holds no local path."""
+    return Path(name).resolve().name if Path(name).is_dir() else name
 
 
 def fetch_architecture(name: str, layers: int | None) -> tuple[Any, Any]:

@@ -7,6 +7,8 @@ from typing import Any
 
 from ..models.errors import IHTError
 
+PRECISIONS = ("no", "bf16", "fp16")
+
 
 @dataclass(frozen=True)
 class TrainingArguments:
@@ -39,5 +41,9 @@ class TrainingArguments:
         for name, (rule, holds) in rules.items():
             if (value := getattr(self, name)) is not None and not holds(value):
                 raise IHTError(f"--{name} must be {rule}, not {value}.")
+        if self.mixed_precision not in (None, *PRECISIONS):
+            raise IHTError(f"--mixed_precision must be one of {', '.join(PRECISIONS)}.")
+        if isinstance(self.report_to, str):
+            object.__setattr__(self, "report_to", (self.report_to,))
         if self.resume and self.overwrite:
             raise IHTError("--resume continues a run and --overwrite starts anew. Give only one.")

@@ -27,6 +27,7 @@ class Budget:
     started: float
     seconds: float = math.inf
     seconds_per_text: float = 0.0
+    seconds_per_query: float = 0.0
     ranking_seconds: float = 0.0
 
     def elapsed(self) -> float:
@@ -39,11 +40,12 @@ class Budget:
         return texts * self.seconds_per_text * ESTIMATE_MARGIN
 
     def step_seconds(self, stage: Stage) -> float:
-        return self.encoding_seconds(TRAINING_COST * stage.texts_per_step)
+        texts, queries = self.encoding_seconds(stage.texts_per_step), stage.queries_per_step
+        return TRAINING_COST * (texts + queries * self.seconds_per_query * stage.reads_table)
 
     def closing_seconds(self, stages: list[Stage]) -> float:
         """What it takes to encode and validate at the end of each stage."""
-        return sum(self.encoding_seconds(stage.texts_to_validate) + self.ranking_seconds for stage in stages)
+        return sum(self.encoding_seconds(stage.table_texts) + self.ranking_seconds for stage in stages)
 
     def stage_seconds(self, stages: list[Stage], done: float) -> float:
         """The time for the steps of the first of the remaining `stages`, of which a share is `done`."""
@@ -65,6 +67,26 @@ def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
         started = time.perf_counter()
         model.encode_rows(rows).cpu()
     return from_all_ranks(accelerator, (time.perf_counter() - started) / len(rows)).max()
+
+
+def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
+    """Seconds to rank one query against all entities, from one batch against one block of a mock table."""
+    edges, entities = model.graph.edges, len(model.graph.entities)
+    queries = edges[
+        np.linspace(0, len(edges) - 1, 32 if accelerator.device.type == "cpu" else 512, dtype=int)
+    ]
+    table = model.encode_rows(np.array([0])).expand(entities, -1)
+    block = table[:4096].contiguous()
+    seconds = []
+    with model.inference():
+        for _ in range(2):  # a first call is slow
+            started = time.perf_counter()
+            vectors = model.encode_queries(queries, table).vectors
+            vectors.cpu()
+            encoded = time.perf_counter()
+            (model.score(vectors, block) >= 0).sum(1).cpu()
+            seconds.append(encoded - started + (time.perf_counter() - encoded) * entities / len(block))
+    return from_all_ranks(accelerator, min(seconds) / len(queries)).max()
 
 
 @dataclass(frozen=True)

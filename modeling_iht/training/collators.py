@@ -41,7 +41,7 @@ class _Collator:
     ) -> Batch:
         """All but the entities' own inputs. `entities` ascend, and are numbered as in `edges`."""
         labels = find_sorted(entities, queries.answers)
-        known = _columns(edges.answers(queries), entities)
+        known = _columns(edges.answers_among(queries, entities), entities)
         pairs: list[Pairs] = [(np.arange(len(queries)), labels, 0.0), (known.rows, known.targets, -np.inf)]
         arrays = {}
         if self.config.neighbor_bonus:
@@ -80,9 +80,7 @@ class _Collator:
         entities = sorted_unique(np.r_[negatives, queries.answers, near])
 
         log_weights = np.full(len(entities), -np.inf)
-        log_weights[find_sorted(entities, negatives)] = (
-            np.log(len(pool) / len(negatives)) * float(os.environ.get("X_TABLE_W", 1)) if weighted else 0
-        )
+        log_weights[find_sorted(entities, negatives)] = np.log(len(pool) / len(negatives)) if weighted else 0
         exceptions = [(np.nonzero(context >= 0)[0], find_sorted(entities, near), 0.0)] if weighted else []
         batch = self._batch(self.graph.edges, queries, seen, entities, log_weights, exceptions)
         return batch, entities, context

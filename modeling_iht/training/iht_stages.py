@@ -1,7 +1,6 @@
 """iHT's model and stages, from a recipe."""
 
 import math
-import os
 from dataclasses import asdict, fields
 from functools import partial
 from typing import Any
@@ -38,19 +37,21 @@ def build_stages(
     graph = model.graph
     queries, entities = len(graph.edges), len(graph.entities)
     context = 1 + min(recipe.num_neighbors, math.ceil(queries / len(graph.trained_entities)))
-    texts_to_validate = math.ceil(entities / ranks) + 2 * len(validation) * context * recipe.early_fusion
+    table_texts = math.ceil(entities / ranks)
+    validated_texts = table_texts + 2 * len(validation) * context * recipe.early_fusion
 
     def encoder_stage(name: str, epochs: float, queries_per_step: float, texts: int, **parts: Any) -> Stage:
         return Stage(
             name,
-            steps=max(recipe.min_steps, math.ceil(epochs * queries / queries_per_step)),
+            steps=max(recipe.min_steps, math.ceil(epochs * queries / (queries_per_step * ranks))),
             time_share=1 - TABLE_TIME_SHARE,
             step_share=1,
             learning_rates=_context_rates(recipe, model) + _entity_rates(recipe, model),
             reads_table=False,
             texts_per_step=texts,
-            texts_to_validate=texts_to_validate,
-            steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * texts_to_validate / texts),
+            queries_per_step=math.ceil(queries_per_step),
+            table_texts=table_texts,
+            steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * validated_texts / texts),
             **parts,
         )
 
@@ -61,7 +62,7 @@ def build_stages(
         return encoder_stage(
             "paper",
             recipe.epochs,
-            queries_per_step=size * accumulation * ranks,
+            queries_per_step=size * accumulation,
             texts=texts * accumulation,
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
             make_collator=partial(IHTCollator, model, recipe.negatives),
@@ -76,7 +77,7 @@ def build_stages(
         return encoder_stage(
             "encode-once",
             recipe.encode_once_epochs,
-            queries_per_step=texts * new_queries_per_text * ranks,
+            queries_per_step=texts * new_queries_per_text,
             texts=texts,
             make_sampler=partial(
                 ClusterSampler,
@@ -96,13 +97,14 @@ def build_stages(
             "table",
             steps=max(TABLE_STEPS_PER_ENCODER_STEP * recipe.min_steps, steps),
             time_share=TABLE_TIME_SHARE,
-            step_share=float(os.environ.get("X_TSHARE", 2)),
-            learning_rates=_context_rates(recipe, model, float(os.environ.get("X_TLR", 1))),
+            step_share=2,
+            learning_rates=_context_rates(recipe, model),
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
             make_collator=partial(TableCollator, model, recipe.table_negatives),
             reads_table=True,
             texts_per_step=0,
-            texts_to_validate=0,
+            queries_per_step=size,
+            table_texts=0,
             steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * 2 * len(validation) / size),
         )
 
@@ -110,14 +112,14 @@ def build_stages(
     return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
 
 
-def _context_rates(
-    recipe: Recipe, model: IHTForLinkPrediction, x: float = 1
-) -> list[tuple[float, list[Parameter]]]:
-    rates = [(recipe.learning_rate * x, list(model.iht.context.parameters()))]
-    if bonus := model.bonus:
-        rates.append((recipe.learning_rate * x, list(bonus.context.parameters())))
-        rates.append((recipe.bonus_learning_rate, [*bonus.relations.parameters(), *bonus.kinds.parameters()]))
-    return rates
+def _context_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
+    """A few weights act on the logits directly, and have further to go than the rest."""
+    direct = ("iht.context.log_scale.", "bonus.relations.", "bonus.kinds.")
+    weights = {name: p for name, p in model.named_parameters() if not name.startswith("iht.entity.")}
+    return [
+        (recipe.learning_rate, [p for name, p in weights.items() if not name.startswith(direct)]),
+        (recipe.bonus_learning_rate, [p for name, p in weights.items() if name.startswith(direct)]),
+    ]
 
 
 def _entity_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:

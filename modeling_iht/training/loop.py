@@ -10,7 +10,7 @@ from accelerate import Accelerator
 
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
-from .budget import Budget, StageClock
+from .budget import ESTIMATE_MARGIN, Budget, StageClock
 from .hardware import encode_table, from_all_ranks
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
@@ -45,10 +45,9 @@ class Loop:
     budget: Budget
     reporter: Reporter
     validate: Callable[[], dict[str, Any]] | None
-    save_steps: int | None = None
     next_save: float = 0.0
 
-    def run(self) -> None:
+    def run(self, save_steps: int | None = None) -> None:
         state = self.state
         self.next_save = time.time() + MIN_SECONDS_BETWEEN_SAVES
         if state.step:
@@ -56,7 +55,7 @@ class Loop:
         while state.stage < len(self.stages):
             stage = self.stages[state.stage]
             if state.progress < 1:
-                self._take_steps(stage)
+                self._take_steps(stage, save_steps)
             if state.validated_step < state.step:
                 self._validate(stage)
             # The next stage goes on from this one's best weights, not from ones that have overfitted.
@@ -73,7 +72,7 @@ class Loop:
         self._encode_table()
         self.model.requires_grad_(True).eval()
 
-    def _take_steps(self, stage: Stage) -> None:
+    def _take_steps(self, stage: Stage, save_steps: int | None) -> None:
         state, budget = self.state, self.budget
         if stage.reads_table:
             self._encode_table()
@@ -86,7 +85,7 @@ class Loop:
         clock = StageClock(
             time.time(), seconds, state.progress, steps_lead=state.options["max_steps"] is not None
         )
-        step_seconds, smooth_loss = budget.step_seconds(stage), math.nan
+        smooth_loss = math.nan
         midway = max(state.progress, (state.stage_step + 0.5) / stage.steps)
         with deferred_interrupts() as interrupted:
             while state.progress < 1:
@@ -104,11 +103,7 @@ class Loop:
                 )
                 loss, queries = ranks[:, 0].mean(), int(ranks[:, 1].sum())
                 midway_by_time, next_by_time, stop, save_due = ranks[:, 2:].max(axis=0)
-                if not math.isfinite(loss):
-                    raise IHTError(
-                        f"The loss turned NaN or infinite at step {state.step + 1}. Nothing saved is lost. "
-                        "Lower the learning rates, or try --mixed_precision no."
-                    )
+                _require_finite(loss, state.step + 1)
                 state.step, state.stage_step = state.step + 1, state.stage_step + 1
                 state.queries += queries
                 state.progress = (
@@ -122,11 +117,19 @@ class Loop:
                 )
                 self.reporter.progress(self._label(), state.progress, self._seconds_left(clock), details)
                 self.reporter.track({"train/loss": loss, "train/stage": state.stage}, state.step)
+                on_schedule = save_steps and state.step % save_steps == 0
+                # At its end a stage is saved before the table is encoded, since that can take long.
+                save = stop or save_due or on_schedule or state.progress >= 1
+                started = time.time()
+                if save:  # the update may have ruined the weights, which must then replace no good ones
+                    _require_finite(
+                        from_all_ranks(self.accelerator, runner.loss_after_update()).sum(), state.step
+                    )
+                checking_seconds = time.time() - started
                 if self._validation_due(stage):
                     self._validate(stage)
-                on_schedule = self.save_steps and state.step % self.save_steps == 0
-                if stop or save_due or on_schedule or (state.progress >= 1 and stage.texts_to_validate):
-                    self._save(runner)
+                if save:
+                    self._save(runner, checking_seconds)
                 if stop:
                     self.reporter.say(f"Stopped and saved at step {state.step}. Continue with --resume.")
                     raise KeyboardInterrupt
@@ -172,7 +175,7 @@ class Loop:
         self._encode_table()
         started = time.time()
         metrics = self.validate()
-        self.budget.ranking_seconds = time.time() - started
+        self.budget.ranking_seconds = ESTIMATE_MARGIN * (time.time() - started)
         mrr = from_all_ranks(self.accelerator, metrics["mrr"])[0, 0]
         state.validated_step, state.validated_progress = state.step, state.progress
         state.history.append(
@@ -191,11 +194,19 @@ class Loop:
         if (step := self.state.best_step) is not None and after_step < step < self.state.step:
             load_model_tensors(self.model, self.folder.read_best(step))
 
-    def _save(self, runner: StageRunner | None = None) -> None:
-        started = time.time()
+    def _save(self, runner: StageRunner | None = None, seconds_spent: float = 0.0) -> None:
+        started = time.time() - seconds_spent
         self.accelerator.wait_for_everyone()  # no rank may still be reading what this save replaces
         self.state.seconds = self.budget.elapsed()
         self.state.scaler = self.accelerator.scaler.state_dict() if self.accelerator.scaler else {}
         if self.accelerator.is_main_process:
             self.folder.write(self.state, model_tensors(self.model) | (runner.tensors() if runner else {}))
         self.next_save = time.time() + max(MIN_SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (time.time() - started))
+
+
+def _require_finite(loss: float, step: int) -> None:
+    if not math.isfinite(loss):
+        raise IHTError(
+            f"The loss turned NaN or infinite at step {step}. Nothing that was saved is lost. "
+            "Lower the learning rates, or try --mixed_precision no."
+        )

@@ -11,6 +11,7 @@ from datasets_scripts import KnowledgeGraph
 
 from ..models.errors import IHTError
 from ..models.model_graph import ModelGraph
+from ..models.text_encoder import public_name
 from .arguments import TrainingArguments
 from .recipe import Recipe, read_recipe, resolve_recipe
 
@@ -54,7 +55,8 @@ def resolve_options(
 def check_same_run(arguments: TrainingArguments, graph: KnowledgeGraph, record: dict[str, Any]) -> None:
     """`--resume` on a finished run has nothing to do, provided that it names that run."""
     given, chosen = _asked_for(arguments)
-    chosen.pop("text_encoder", None)  # the record holds no path to compare it with
+    if "text_encoder" in chosen:
+        chosen["text_encoder"] = public_name(str(chosen["text_encoder"]))
     _check_unchanged(record, given)
     _check_unchanged(record["settings"], asdict(Recipe(**record["settings"]).updated(chosen)))
     if any(record["dataset"][count] != graph.summary()[count] for count in ("entities", "triples")):

@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..models.checkpoint import GRAPH_FILE, TABLE_FILE, WEIGHTS_FILE
+from ..hub.cards import model_card
+from ..models.checkpoint import GRAPH_FILE, TABLE_FILE, WEIGHTS_FILE, staged
 from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
 from .arguments import TrainingArguments
 from .run_state import StateFolder
 
@@ -51,7 +53,11 @@ def check_output(arguments: TrainingArguments) -> None:
         raise IHTError(f"Cannot write to {directory}: {error.strerror}.") from error
 
 
-def remove_half_saved(directory: Path) -> None:
-    """Clears what a kill in the middle of a save left behind."""
-    for leftover in directory.glob(".saving-*"):
+def save_model(model: LinkPredictor, record: dict[str, Any], directory: Path) -> None:
+    """The checkpoint, its record and its card, all or none."""
+    for leftover in directory.glob(".saving-*"):  # from a kill in the middle of an earlier save
         shutil.rmtree(leftover, ignore_errors=True)
+    with staged(directory) as staging:
+        model.save_pretrained(staging)
+        (staging / RECORD_FILE).write_text(json.dumps(record, indent=2), encoding="utf-8")
+        (staging / CARD_FILE).write_text(model_card(model, record), encoding="utf-8")

@@ -10,7 +10,7 @@ from accelerate import Accelerator
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
-from .budget import Budget, measure_encoding
+from .budget import ESTIMATE_MARGIN, Budget, measure_encoding, measure_ranking
 from .hardware import from_all_ranks
 from .iht_stages import build_model, build_stages
 from .recipe import Recipe
@@ -18,6 +18,8 @@ from .reporter import Reporter, clock_time
 from .run_state import RunState
 from .stage import Stage, share_steps
 
+# A validation ranks as many triples as this share of the budget allows, within these bounds.
+VALIDATION_SHARE, VALIDATION_TRIPLES = 0.02, (200, 5000)
 # Past this share of the budget for encoding the table, a shallower encoder leaves more for learning.
 MAX_ENCODING_SHARE = 0.6
 
@@ -29,43 +31,56 @@ def plan(
     accelerator: Accelerator,
     budget: Budget,
     reporter: Reporter,
-) -> tuple[LinkPredictor, list[Stage], Recipe]:
-    """The model and its stages, made to fit the budget. Any change to the recipe goes into `state`."""
+) -> tuple[LinkPredictor, list[Stage], Recipe, np.ndarray]:
+    """The model, its stages, their recipe, and the triples to validate on.
+
+    Whatever is changed to fit the budget goes into `state`, so that a resumed run keeps to it.
+    """
     options = state.options
     recipe = Recipe(**options["settings"])
     torch.manual_seed(options["seed"])
     model = build_model(recipe, graph).to(accelerator.device)
-    stages = build_stages(recipe, model, validation, options["seed"], accelerator.num_processes)
+    budget.seconds_per_text = measure_encoding(accelerator, model)
+    budget.seconds_per_query = measure_ranking(accelerator, model)
+    if "validation_triples" not in options:
+        # A run with --max_steps is meant to repeat exactly, so it gives way to the clock only when it must.
+        share = VALIDATION_SHARE * (1 if options["max_steps"] is None else 10)
+        affordable = share * budget.seconds / max(2 * budget.seconds_per_query, 1e-9)
+        options["validation_triples"] = int(np.clip(affordable, *VALIDATION_TRIPLES))
+    sample = validation[
+        np.random.default_rng(0).permutation(len(validation))[: options["validation_triples"]]
+    ]
+    budget.ranking_seconds = 2 * len(sample) * budget.seconds_per_query
+
+    stages = build_stages(recipe, model, sample, options["seed"], accelerator.num_processes)
     if options["max_steps"] is not None:
         stages = [stage for stage in share_steps(stages, options["max_steps"]) if stage.steps]
     elif options["max_minutes"]:
         stages = [replace(stage, steps=math.ceil(stage.steps * recipe.stretch)) for stage in stages]
-    budget.seconds_per_text = measure_encoding(accelerator, model)
-    if state.step or not options["max_minutes"]:
-        return model, stages, recipe
 
-    first_table = (
-        len(graph.entities) / accelerator.num_processes if not stages or stages[0].reads_table else 0
-    )
-    needed = budget.encoding_seconds(first_table) + budget.closing_seconds(stages)
-    needed += sum(map(budget.step_seconds, stages))
+    remaining = stages[state.stage :]
+    needed = budget.closing_seconds(remaining) + sum(map(budget.step_seconds, remaining))
+    if not state.step and (not stages or stages[0].reads_table):
+        needed += budget.encoding_seconds(len(graph.entities) / accelerator.num_processes)
     left = from_all_ranks(accelerator, budget.left()).min()
     layers = model.config.encoder_config.num_hidden_layers
-    fitting = max(1, int(layers * MAX_ENCODING_SHARE * left / needed))
-    if fitting < layers and not recipe.entity_layers and needed / layers < left:
+    may_cut = not recipe.entity_layers and not state.step and layers > 1
+    least = needed / layers if may_cut else needed
+    # A run that resumes under the limit that it began with always gets to finish.
+    if least > left and options["seconds_before_limit"] == state.seconds:
+        minutes = (60 * options["max_minutes"] - left + least) * ESTIMATE_MARGIN / 60
+        raise IHTError(
+            f"--max_minutes {options['max_minutes']:g} is too little: starting, one step and encoding the "
+            f"graph take about {math.ceil(10 * minutes) / 10:g} minutes here. Give more time, or choose a "
+            "smaller encoder or batch."
+        )
+    if may_cut and needed > MAX_ENCODING_SHARE * left:
+        options["settings"]["entity_layers"] = fitting = max(
+            1, int(layers * MAX_ENCODING_SHARE * left / needed)
+        )
         reporter.say(
             f"Encoding this graph takes about {clock_time(needed)}. To fit --max_minutes, the encoder keeps "
             f"{fitting} of its {layers} layers. More time gives a better model."
         )
-        options["settings"]["entity_layers"] = fitting
         return plan(state, graph, validation, accelerator, budget, reporter)
-    if needed > left:
-        least = from_all_ranks(
-            accelerator, budget.seconds - left + needed / (1 if recipe.entity_layers else layers)
-        )
-        raise IHTError(
-            f"--max_minutes {options['max_minutes']:g} is too little: starting, one step and encoding the "
-            f"graph take about {math.ceil(least.max() / 6 * 1.1) / 10:g} minutes here. Give more time, or "
-            "choose a smaller encoder or batch."
-        )
-    return model, stages, recipe
+    return model, stages, recipe, sample

@@ -55,7 +55,7 @@ class Recipe:
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
     encoder_learning_rate: float = setting(2e-4, "for pre-trained weights")
-    bonus_learning_rate: float = setting(2e-2, "for the neighbour bonus")
+    bonus_learning_rate: float = setting(2e-2, "for the neighbour bonus and the scale of the cosine")
     warmup: float = setting(0.1, "share of a stage over which rates rise, before falling to zero", high=1)
     weight_decay: float = setting(0.01, "AdamW's, on matrices")
     max_grad_norm: float = setting(1.0, "clip the gradient to this norm; 0 is never")

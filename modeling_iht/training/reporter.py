@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from accelerate import Accelerator
@@ -42,6 +44,16 @@ class Reporter:
                 )
             self.line.n, self.line.desc = min(done, 1), label
             self.line.set_postfix_str(text)
+
+    @contextmanager
+    def tracking(self, settings: dict[str, Any]) -> Iterator[None]:
+        self.accelerator.init_trackers("logs", config=settings)
+        try:
+            yield
+        finally:
+            self.close()
+            for tracker in self.accelerator.trackers:  # `end_training` would also break up the ranks
+                tracker.finish()
 
     def track(self, values: dict[str, Any], step: int) -> None:
         self.accelerator.log(values, step=step)

@@ -1,34 +1,28 @@
 """One run of training, from a graph and arguments to a saved checkpoint."""
 
-import json
 import math
 import time
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from accelerate import Accelerator
 
 from datasets_scripts import KnowledgeGraph
 
 from ..evaluation.link_prediction import Validator
-from ..hub.cards import model_card
-from ..models.checkpoint import staged
-from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from .arguments import TrainingArguments
 from .budget import Budget
 from .hardware import describe_hardware, make_accelerator, repeatable
 from .loop import Loop
 from .options import DEFAULTS, check_same_run, resolve_options
-from .output import CARD_FILE, RECORD_FILE, check_output, finished_record, remove_half_saved
+from .output import check_output, finished_record, save_model
 from .plan import plan
 from .recipe import Recipe
 from .reporter import Reporter, clock_time
 from .run_state import RunState, StateFolder
-
-MAX_VALIDATION_TRIPLES = 5000
 
 
 def train(
@@ -51,55 +45,35 @@ def train(
     options, model_graph = resolve_options(arguments, graph, accelerator, saved.options if saved else None)
     state = replace(saved, options=options) if saved else RunState(options)
     budget.started -= state.seconds
-    budget.seconds = 60 * (options["max_minutes"] or math.inf)
+    if not saved or options["max_minutes"] != saved.options["max_minutes"]:
+        options["seconds_before_limit"] = state.seconds  # a new limit counts from now
+    budget.seconds = options["seconds_before_limit"] + 60 * (options["max_minutes"] or math.inf)
     for warning in graph.warnings():
         reporter.say(f"warning: {warning}")
-    order = np.random.default_rng(0).permutation(len(graph.validation))
-    validation = graph.validation[order[:MAX_VALIDATION_TRIPLES]]
 
-    with repeatable(options["max_steps"] is not None):
-        model, stages, recipe = plan(state, model_graph, validation, accelerator, budget, reporter)
+    with ExitStack() as stack:
+        stack.enter_context(repeatable(options["max_steps"] is not None))
+        model, stages, recipe, sample = plan(
+            state, model_graph, graph.validation, accelerator, budget, reporter
+        )
+        accelerator.wait_for_everyone()  # every rank has looked at the folder before any changes it
+        if accelerator.is_main_process:
+            stack.enter_context(folder.claimed(state))
+        stack.enter_context(reporter.tracking(asdict(recipe)))
         reporter.say(
             f"{'Resuming' if saved else 'Training'} {model.config.base_encoder} on {graph.name} "
             f"({len(model_graph.edges) // 2:,} triples, {graph.num_entities:,} entities), "
             f"{describe_hardware(accelerator)}."
         )
-        accelerator.wait_for_everyone()  # every rank has looked at the folder before any changes it
-        if accelerator.is_main_process and not saved:
-            folder.write(state, {})  # from here on, --resume means this run
-        accelerator.init_trackers("logs", config=asdict(recipe))
-        validate = Validator(model, validation, graph) if len(validation) else None
-        try:
-            Loop(
-                accelerator,
-                model,
-                stages,
-                recipe,
-                state,
-                folder,
-                budget,
-                reporter,
-                validate,
-                arguments.save_steps,
-            ).run()
-        except IHTError:
-            if accelerator.is_main_process and not folder.read_state().step:
-                folder.remove()
-            raise
-        finally:
-            reporter.close()
-            for tracker in accelerator.trackers:
-                tracker.finish()
-
-    record = _record(state, recipe, graph, model, accelerator, budget)
-    accelerator.wait_for_everyone()
-    if accelerator.is_main_process:
-        remove_half_saved(directory)
-        with staged(directory) as staging:
-            model.save_pretrained(staging)
-            (staging / RECORD_FILE).write_text(json.dumps(record, indent=2), encoding="utf-8")
-            (staging / CARD_FILE).write_text(model_card(model, record), encoding="utf-8")
-        folder.remove()
+        validate = Validator(model, sample, graph) if len(sample) else None
+        Loop(accelerator, model, stages, recipe, state, folder, budget, reporter, validate).run(
+            arguments.save_steps
+        )
+        record = _record(state, recipe, graph, model, accelerator, budget)
+        accelerator.wait_for_everyone()
+        if accelerator.is_main_process:
+            save_model(model, record, directory)
+            folder.remove()
     accelerator.wait_for_everyone()
     accelerator.free_memory()
     result = f" Validation MRR {record['validation']['mrr']:.4f}." if record["validation"] else ""

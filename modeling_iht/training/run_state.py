@@ -6,11 +6,14 @@ of the best weights that belongs to it, so a kill at any moment leaves a pair th
 
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
@@ -69,6 +72,23 @@ class StateFolder:
 
     def exists(self) -> bool:
         return (self.path / STATE_FILE).is_file()
+
+    @contextmanager
+    def claimed(self, state: RunState) -> Iterator[None]:
+        """Keeps other runs out, and has `--resume` mean this one. A run that fails unsaved leaves nothing."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.path / "lock", timeout=0):
+                if not state.step:
+                    self.write(state, {})
+                try:
+                    yield
+                except IHTError:
+                    if not self.read_state().step:
+                        self.remove()
+                    raise
+        except Timeout:
+            raise IHTError(f"Another process is training into {self.path.parent}.") from None
 
     def read_state(self) -> RunState:
         try:

@@ -19,7 +19,8 @@ class Stage:
         learning_rates: the weights that it trains, by peak learning rate. All others are frozen.
         make_collator: called when the stage begins. Its batches go to the model's `forward`.
         reads_table: whether the table must be encoded first.
-        texts_per_step, texts_to_validate: what a step and a validation encode, to plan the time by.
+        texts_per_step, queries_per_step: roughly what one rank does in a step, to plan the time by.
+        table_texts: what one rank must encode before the stage's weights can be validated or saved.
         steps_per_validation: the fewest steps between validations, so that these stay a small cost.
         accumulation: batches per step on each rank.
     """
@@ -33,7 +34,8 @@ class Stage:
     make_collator: Callable[[], Callable[[Any], dict[str, torch.Tensor]]]
     reads_table: bool
     texts_per_step: int
-    texts_to_validate: int
+    queries_per_step: int
+    table_texts: int
     steps_per_validation: int
     accumulation: int = 1
 

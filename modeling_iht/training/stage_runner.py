@@ -29,6 +29,8 @@ class StageRunner:
 
     def __init__(self, accelerator: Accelerator, model: LinkPredictor, stage: Stage, recipe: Recipe) -> None:
         self.accelerator, self.stage, self.recipe = accelerator, stage, recipe
+        self.model = model
+        self.last_batch: Tensors = {}
         self.sampler, self.collate = stage.make_sampler(), stage.make_collator()
         groups = [
             {"params": chosen, "lr": rate, "peak": rate, "weight_decay": recipe.weight_decay * is_matrix}
@@ -59,6 +61,7 @@ class StageRunner:
                 loss = self.objective(batch) / batches
                 accelerator.backward(loss)
             total, queries = total + loss.detach(), queries + len(batch["labels"])
+        self.last_batch = batch
         if self.recipe.max_grad_norm:
             accelerator.clip_grad_norm_(self.weights, self.recipe.max_grad_norm)
         for group in self.optimizer.param_groups:
@@ -66,6 +69,11 @@ class StageRunner:
         self.optimizer.step()
         self.optimizer.zero_grad()
         return float(total), queries
+
+    def loss_after_update(self) -> float:
+        """The last batch's loss with the weights as they now are."""
+        with torch.no_grad(), self.accelerator.autocast():
+            return float(self.model(**self.last_batch).loss)
 
     def tensors(self) -> Tensors:
         sampler = {name: torch.from_numpy(array) for name, array in self.sampler.state_dict().items()}
