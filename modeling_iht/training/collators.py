@@ -3,7 +3,6 @@
 Randomness comes from torch's generator, so `torch.manual_seed` and a DataLoader's workers both work.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -141,9 +140,9 @@ class EncodeOnceCollator(_Collator):
         # Undo the sampler's bias. An entity from another cluster stands for the many that were not drawn,
         # a hub for fewer since it is drawn more often, and one from the query's own cluster for itself.
         degrees = self.graph.edges.degrees(subgraph.entities)
-        draws = 1 + degrees / np.bincount(subgraph.clusters).max() * float(os.environ.get("X_HUB", 1))
+        draws = 1 + degrees / np.bincount(subgraph.clusters).max()
         stands_for = len(self.graph.trained_entities) / draws / (1 / draws).sum()
-        log_weights = np.log(stands_for.clip(min=1)) * float(os.environ.get("X_ONCE_W", 1))
+        log_weights = np.log(stands_for.clip(min=1))
         rows, columns = np.nonzero(subgraph.clusters[queries.sources, None] == subgraph.clusters)
         exceptions: list[Pairs] = [(seen.links.rows, seen.links.targets, 0.0), (rows, columns, 0.0)]
         if size == len(self.graph.trained_entities):

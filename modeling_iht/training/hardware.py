@@ -12,6 +12,7 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
+from accelerate.utils import parse_flag_from_env
 
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
@@ -27,10 +28,7 @@ def fastest_precision(on_gpu: bool) -> str:
 def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_dir: Path) -> Accelerator:
     if missing := set(trackers) - {str(tracker) for tracker in get_available_trackers()}:
         raise IHTError(f"The tracker {min(missing)!r} is unknown to accelerate, or is not installed.")
-    on_gpu = torch.cuda.is_available() and os.environ.get("ACCELERATE_USE_CPU", "").lower() not in (
-        "1",
-        "true",
-    )
+    on_gpu = torch.cuda.is_available() and not parse_flag_from_env("ACCELERATE_USE_CPU")
     # `accelerate launch` says "no" when it was told nothing, so only its other values are a choice.
     launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
     precision = mixed_precision or (fastest_precision(on_gpu) if launched == "no" else launched)

@@ -15,12 +15,7 @@ from .hardware import encode_table, from_all_ranks
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
 from .reporter import Reporter
-from .run_state import (
-    RunState,
-    StateFolder,
-    load_model_tensors,
-    model_tensors,
-)
+from .run_state import RunState, StateFolder, load_model_tensors, model_tensors
 from .stage import Stage
 from .stage_runner import StageRunner
 
@@ -46,6 +41,7 @@ class Loop:
     reporter: Reporter
     validate: Callable[[], dict[str, Any]] | None
     next_save: float = 0.0
+    smooth_loss: float = math.nan
 
     def run(self, save_steps: int | None = None) -> None:
         state = self.state
@@ -60,12 +56,7 @@ class Loop:
                 self._validate(stage)
             # The next stage goes on from this one's best weights, not from ones that have overfitted.
             self._restore_best(after_step=state.step - state.stage_step)
-            state.stage, state.stage_step, state.progress, state.validated_progress = (
-                state.stage + 1,
-                0,
-                0.0,
-                0.0,
-            )
+            state.begin_next_stage()
             if state.stage < len(self.stages):
                 self._save()
         self._restore_best(after_step=0)
@@ -82,59 +73,45 @@ class Loop:
             if self.accelerator.scaler and state.scaler:
                 self.accelerator.scaler.load_state_dict(state.scaler)
         seconds = budget.stage_seconds(self.stages[state.stage :], state.progress)
-        clock = StageClock(
-            time.time(), seconds, state.progress, steps_lead=state.options["max_steps"] is not None
-        )
-        smooth_loss = math.nan
-        midway = max(state.progress, (state.stage_step + 0.5) / stage.steps)
+        steps_lead = state.options["max_steps"] is not None
+        clock = StageClock(time.time(), seconds, state.progress, steps_lead)
+        self.smooth_loss = math.nan
         with deferred_interrupts() as interrupted:
             while state.progress < 1:
-                started = time.time()
-                loss, queries = runner.step([state.options["seed"], state.step], midway)
-                step_seconds = time.time() - started
-                ahead = clock.progress(step_seconds / 2), clock.progress(step_seconds)
-                ranks = from_all_ranks(
-                    self.accelerator,
-                    loss,
-                    queries,
-                    *ahead,
-                    interrupted.is_set(),
-                    time.time() > self.next_save,
-                )
-                loss, queries = ranks[:, 0].mean(), int(ranks[:, 1].sum())
-                midway_by_time, next_by_time, stop, save_due = ranks[:, 2:].max(axis=0)
-                _require_finite(loss, state.step + 1)
-                state.step, state.stage_step = state.step + 1, state.stage_step + 1
-                state.queries += queries
-                state.progress = (
-                    1.0 if next_by_time >= 1 else max(state.stage_step / stage.steps, midway_by_time)
-                )
-                midway = max((state.stage_step + 0.5) / stage.steps, midway_by_time)
-
-                smooth_loss = loss if math.isnan(smooth_loss) else 0.9 * smooth_loss + 0.1 * loss
-                details = (
-                    f"step {state.step}, loss {smooth_loss:.2f}, {queries / step_seconds:,.0f} queries/s"
-                )
-                self.reporter.progress(self._label(), state.progress, self._seconds_left(clock), details)
-                self.reporter.track({"train/loss": loss, "train/stage": state.stage}, state.step)
-                on_schedule = save_steps and state.step % save_steps == 0
-                # At its end a stage is saved before the table is encoded, since that can take long.
-                save = stop or save_due or on_schedule or state.progress >= 1
-                started = time.time()
-                if save:  # the update may have ruined the weights, which must then replace no good ones
-                    _require_finite(
-                        from_all_ranks(self.accelerator, runner.loss_after_update()).sum(), state.step
-                    )
-                checking_seconds = time.time() - started
+                self._step(runner, clock)
+                wishes = from_all_ranks(self.accelerator, interrupted.is_set(), time.time() > self.next_save)
+                stop, save_due = wishes.any(axis=0)
                 if self._validation_due(stage):
                     self._validate(stage)
-                if save:
-                    self._save(runner, checking_seconds)
+                # At its end a stage is saved before the table is encoded, since that can take long.
+                if stop or save_due or state.progress >= 1 or (save_steps and state.step % save_steps == 0):
+                    self._save(runner)
                 if stop:
                     self.reporter.say(f"Stopped and saved at step {state.step}. Continue with --resume.")
                     raise KeyboardInterrupt
         if interrupted.is_set():
             raise KeyboardInterrupt
+
+    def _step(self, runner: StageRunner, clock: StageClock) -> None:
+        """Takes one step, and moves the stage on by its steps or by the clock, whichever is further."""
+        state, steps, started = self.state, runner.stage.steps, time.time()
+        midway = max(state.progress, (state.stage_step + 0.5) / steps)
+        loss, queries = runner.step([state.options["seed"], state.step], midway)
+        seconds = max(time.time() - started, 1e-9)
+        # The stage ends now if one more step like this one would not fit.
+        by_clock = clock.progress(seconds / 2) if clock.progress(seconds) < 1 else 1.0
+        losses, counts, clocks = from_all_ranks(self.accelerator, loss, queries, by_clock).T
+        loss, queries = float(losses.mean()), int(counts.sum())
+        _require_finite(loss, state.step + 1)
+        state.step += 1
+        state.stage_step += 1
+        state.queries += queries
+        state.progress = max(state.stage_step / steps, float(clocks.max()))
+
+        self.smooth_loss = loss if math.isnan(self.smooth_loss) else 0.9 * self.smooth_loss + 0.1 * loss
+        details = f"step {state.step}, loss {self.smooth_loss:.2f}, {queries / seconds:,.0f} queries/s"
+        self.reporter.progress(self._label(), state.progress, self._seconds_left(clock), details)
+        self.reporter.track({"train/loss": loss, "train/stage": state.stage}, state.step)
 
     def _label(self) -> str:
         return f"[{self.state.stage + 1}/{len(self.stages)}] {self.stages[self.state.stage].name}"
@@ -147,13 +124,9 @@ class Loop:
         return min(self.budget.left(), pace * (1 - progress + later) + self.budget.closing_seconds(stages))
 
     def _validation_due(self, stage: Stage) -> bool:
-        state = self.state
-        return (
-            state.validated_progress + 1 / VALIDATIONS_PER_STAGE
-            <= state.progress
-            < 1 - 0.5 / VALIDATIONS_PER_STAGE
-            and state.step - state.validated_step >= stage.steps_per_validation
-        )
+        state, gap = self.state, 1 / VALIDATIONS_PER_STAGE
+        is_time = state.validated_progress + gap <= state.progress < 1 - gap / 2
+        return is_time and state.step - state.validated_step >= stage.steps_per_validation
 
     def _encode_table(self) -> None:
         if self.model.current_table() is not None:
@@ -194,8 +167,12 @@ class Loop:
         if (step := self.state.best_step) is not None and after_step < step < self.state.step:
             load_model_tensors(self.model, self.folder.read_best(step))
 
-    def _save(self, runner: StageRunner | None = None, seconds_spent: float = 0.0) -> None:
-        started = time.time() - seconds_spent
+    def _save(self, runner: StageRunner | None = None) -> None:
+        started = time.time()
+        if runner:  # the last update may have ruined the weights, which must then replace no good ones
+            _require_finite(
+                from_all_ranks(self.accelerator, runner.loss_after_update()).sum(), self.state.step
+            )
         self.accelerator.wait_for_everyone()  # no rank may still be reading what this save replaces
         self.state.seconds = self.budget.elapsed()
         self.state.scaler = self.accelerator.scaler.state_dict() if self.accelerator.scaler else {}

@@ -44,7 +44,7 @@ class Recipe:
     negatives: int = setting(1000, "paper stage: negatives that a batch shares", low=1)
     encode_once_epochs: float = setting(2.0, "encode-once stage: passes over the triples, roughly")
     batch_entities: int = setting(256, "encode-once stage: entities per batch and device", low=4)
-    cluster_size: int = setting(12, "encode-once stage: entities per connected cluster", low=2)
+    cluster_size: int = setting(16, "encode-once stage: entities per connected cluster", low=2)
     table_epochs: float = setting(3.0, "table stage: passes over the triples, in both directions")
     table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1)
     table_negatives: int = setting(8192, "table stage: negatives that a batch shares", low=1)
@@ -54,7 +54,7 @@ class Recipe:
     )
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
-    encoder_learning_rate: float = setting(2e-4, "for pre-trained weights")
+    encoder_learning_rate: float = setting(3e-4, "for pre-trained weights")
     bonus_learning_rate: float = setting(2e-2, "for the neighbour bonus and the scale of the cosine")
     warmup: float = setting(0.1, "share of a stage over which rates rise, before falling to zero", high=1)
     weight_decay: float = setting(0.01, "AdamW's, on matrices")

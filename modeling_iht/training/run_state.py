@@ -44,6 +44,10 @@ class RunState:
     scaler: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
 
+    def begin_next_stage(self) -> None:
+        self.stage += 1
+        self.stage_step, self.progress, self.validated_progress = 0, 0.0, 0.0
+
 
 def model_tensors(model: LinkPredictor) -> Tensors:
     """The weights, and the table if it is current."""

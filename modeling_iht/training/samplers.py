@@ -1,7 +1,6 @@
 """Which queries or entities each batch holds. Every rank draws the same sequence and keeps its share."""
 
 import heapq
-import os
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,10 +9,10 @@ import numpy as np
 from ..models.edges import EdgeIndex, Queries, find_sorted, sorted_unique
 
 EDGES_EXAMINED_PER_ENTITY = 64
-UNIFORM_SHARE = float(os.environ.get("X_UNIFORM", 1 / 32))
+UNIFORM_SHARE = 1 / 32
 MAX_TRIPLES_PER_ENTITY = 4
-# A cluster grows along an edge that has had its turn only when no other is left.
-USED_EDGE_GAIN = float(os.environ.get("X_USED", 0.25))
+# A cluster would rather grow along an edge that is still waiting for its turn, which counts 1.
+USED_EDGE_GAIN = 0.25
 
 
 class Sampler(Protocol):
