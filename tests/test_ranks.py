@@ -1,7 +1,6 @@
 """Two real processes, started the way the docs say."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -23,7 +22,6 @@ def launch_two(*arguments):
     command = [*launcher, "--main_process_port", port, ROOT / "train.py", *SMALL_FLAGS, *arguments]
     done = subprocess.run(
         [*map(str, command), "--mixed_precision", "no", "--json"],
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "ACCELERATE_USE_CPU": "true"},
         capture_output=True,
         text=True,
         timeout=300,

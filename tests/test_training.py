@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toy import contents, random_graph, same_weights, train_tiny
+from toy import contents, random_graph, same_weights, save_tiny_encoder, train_tiny
 from transformers import AutoModel
 
 from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model
@@ -100,6 +100,13 @@ def test_the_paper_recipe_has_the_papers_settings(encoder):
         assert rates[weight] == (3e-5 if name.startswith("iht.entity.encoder") else 5e-4)
     factors = [rate_factor(progress, PAPER.warmup) for progress in (0, 0.05, 0.1, 0.55, 1)]
     assert factors == pytest.approx([0, 0.5, 1, 0.5, 0])
+
+
+def test_a_larger_encoder_gets_a_lower_rate_unless_one_is_set(graph, tmp_path):
+    encoder = save_tiny_encoder(tmp_path / "wide", hidden_size=768, num_hidden_layers=6)
+    for name, settings, rate in (("unset", {}, 1.5e-4), ("set", {"encoder_learning_rate": 1e-3}, 1e-3)):
+        record = train_tiny(graph, encoder, tmp_path / name, settings, max_steps=0)
+        assert record["settings"]["encoder_learning_rate"] == pytest.approx(rate)
 
 
 @pytest.mark.parametrize("keep", ["best", "last"])

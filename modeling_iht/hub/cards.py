@@ -11,7 +11,9 @@ from ..models.link_predictor import LinkPredictor
 
 def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
     graph = model.graph
-    head, relation, _ = graph.edges.triples()[0].tolist()
+    edge = graph.edges[:1]
+    relation, is_reversed = divmod(int(edge.relations[0]), 2)
+    head = int((edge.answers if is_reversed else edge.sources)[0])
     card = ModelCard.from_template(
         ModelCardData(library_name="transformers", tags=["knowledge-graph", "link-prediction", "iht"]),
         template_str=(files("model_cards") / "link_predictor.md").read_text(encoding="utf-8"),

@@ -1,7 +1,9 @@
 """The device, its precision, and what ranks do together."""
 
+import ctypes
 import os
 import platform
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -82,6 +84,12 @@ def repeatable(enabled: bool) -> Iterator[None]:
     finally:
         torch.use_deterministic_algorithms(before[0])
         deterministic.fill_uninitialized_memory = before[1]
+
+
+def release_free_memory() -> None:
+    """Batches differ in size, which fragments glibc's heap. Untrimmed, it keeps growing in a long run."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def describe_hardware(accelerator: Accelerator) -> str:

@@ -20,6 +20,8 @@ TABLE_STEPS_PER_ENCODER_STEP = 4
 TABLE_TIME_SHARE = 0.25
 # Training on a text costs three times as much as encoding it, so validation takes under a tenth of the time.
 TRAINED_PER_VALIDATED = 4
+# With fewer triples a relation, a quickly learned scale of the cosine grows until the model overfits.
+TRIPLES_TO_LEARN_A_SCALE = 2000
 
 
 def build_model(recipe: Recipe, graph: ModelGraph) -> IHTForLinkPrediction:
@@ -114,12 +116,18 @@ def build_stages(
 
 def _context_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
     """A few weights act on the logits directly, and have further to go than the rest."""
-    direct = ("iht.context.log_scale.", "bonus.relations.", "bonus.kinds.")
-    weights = {name: p for name, p in model.named_parameters() if not name.startswith("iht.entity.")}
-    return [
-        (recipe.learning_rate, [p for name, p in weights.items() if not name.startswith(direct)]),
-        (recipe.bonus_learning_rate, [p for name, p in weights.items() if name.startswith(direct)]),
+    triples_per_relation = len(model.graph.edges) / 2 / len(model.graph.relations)
+    scale_rate = recipe.bonus_learning_rate * min(1.0, triples_per_relation / TRIPLES_TO_LEARN_A_SCALE)
+    rates: dict[str | tuple[str, ...], float] = {
+        "iht.context.log_scale.": scale_rate,
+        ("bonus.relations.", "bonus.kinds."): recipe.bonus_learning_rate,
+    }
+    rest = {name: p for name, p in model.named_parameters() if not name.startswith("iht.entity.")}
+    direct = [
+        (rate, [rest.pop(name) for name in list(rest) if name.startswith(prefix)])
+        for prefix, rate in rates.items()
     ]
+    return [(recipe.learning_rate, list(rest.values())), *direct]
 
 
 def _entity_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:

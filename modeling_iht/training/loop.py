@@ -11,7 +11,7 @@ from accelerate import Accelerator
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from .budget import ESTIMATE_MARGIN, Budget, StageClock
-from .hardware import encode_table, from_all_ranks
+from .hardware import encode_table, from_all_ranks, release_free_memory
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
 from .reporter import Reporter
@@ -22,6 +22,7 @@ from .stage_runner import StageRunner
 VALIDATIONS_PER_STAGE = 6
 # A state is saved as often as keeps saving under 1/50 of the time, but not more than every few seconds.
 WORK_PER_SAVE, MIN_SECONDS_BETWEEN_SAVES = 50, 5.0
+SECONDS_BETWEEN_RELEASES = 20
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Loop:
     reporter: Reporter
     validate: Callable[[], dict[str, Any]] | None
     next_save: float = 0.0
+    next_release: float = 0.0
     smooth_loss: float = math.nan
 
     def run(self, save_steps: int | None = None) -> None:
@@ -79,6 +81,9 @@ class Loop:
         with deferred_interrupts() as interrupted:
             while state.progress < 1:
                 self._step(runner, clock)
+                if time.time() > self.next_release:
+                    release_free_memory()
+                    self.next_release = time.time() + SECONDS_BETWEEN_RELEASES
                 wishes = from_all_ranks(self.accelerator, interrupted.is_set(), time.time() > self.next_save)
                 stop, save_due = wishes.any(axis=0)
                 if self._validation_due(stage):

@@ -1,7 +1,7 @@
 """Settling every option of a run, from its arguments, its graph and the state that it resumes."""
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ from datasets_scripts import KnowledgeGraph
 
 from ..models.errors import IHTError
 from ..models.model_graph import ModelGraph
-from ..models.text_encoder import public_name
+from ..models.text_encoder import fetch_architecture, public_name
 from .arguments import TrainingArguments
-from .recipe import Recipe, read_recipe, resolve_recipe
+from .recipe import Recipe, default_encoder_rate, read_recipe, resolve_recipe
 
 DEFAULTS: dict[str, Any] = {
     "recipe": "default",
@@ -39,9 +39,13 @@ def resolve_options(
         _check_unchanged(saved, given)
         _check_unchanged(saved["settings"], asdict(recipe))
     else:
-        recipe = resolve_recipe(
-            options["recipe"], chosen, accelerator.device.type == "cuda", is_inductive(graph)
-        )
+        on_gpu = accelerator.device.type == "cuda"
+        recipe = resolve_recipe(options["recipe"], chosen, on_gpu, is_inductive(graph))
+        is_tuned = recipe.text_encoder == Recipe.text_encoder or options["recipe"] != "default"
+        if not is_tuned and "encoder_learning_rate" not in chosen:
+            encoder, _ = fetch_architecture(recipe.text_encoder, recipe.entity_layers or None)
+            rate = default_encoder_rate(encoder.num_hidden_layers, encoder.hidden_size)
+            recipe = replace(recipe, encoder_learning_rate=rate)
 
     count = max(1, round(options["train_fraction"] * len(graph.train)))
     rows = np.random.default_rng(options["seed"]).permutation(len(graph.train))[:count]

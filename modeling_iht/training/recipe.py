@@ -54,8 +54,10 @@ class Recipe:
     )
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
-    encoder_learning_rate: float = setting(3e-4, "for pre-trained weights")
-    bonus_learning_rate: float = setting(2e-2, "for the neighbour bonus and the scale of the cosine")
+    encoder_learning_rate: float = setting(
+        3e-4, "for pre-trained weights; unless set, less for a larger encoder"
+    )
+    bonus_learning_rate: float = setting(2e-2, "for the bonus, and at most for the scale of the cosine")
     warmup: float = setting(0.1, "share of a stage over which rates rise, before falling to zero", high=1)
     weight_decay: float = setting(0.01, "AdamW's, on matrices")
     max_grad_norm: float = setting(1.0, "clip the gradient to this norm; 0 is never")
@@ -104,6 +106,11 @@ DEFAULT_ON_GPU = {
     "table_batch_size": 1024,
     "table_epochs": 6,
 }
+
+
+def default_encoder_rate(layers: int, width: int) -> float:
+    """The default rate suits 6 layers of width 384. A larger encoder gets less: BERT-base a quarter."""
+    return Recipe.encoder_learning_rate * min(1.0, 6 * 384 / (layers * width))
 
 
 def read_recipe(name_or_file: str) -> tuple[str, dict[str, Any]]:

@@ -61,7 +61,8 @@ def train(
             stack.enter_context(folder.claimed(state))
         stack.enter_context(reporter.tracking(asdict(recipe)))
         reporter.say(
-            f"{'Resuming' if saved else 'Training'} {model.config.base_encoder} on {graph.name} "
+            f"{'Resuming' if saved else 'Training'} iHT-{'G' if recipe.num_neighbors else 'E'} "
+            f"from {model.config.base_encoder} on {graph.name} "
             f"({len(model_graph.edges) // 2:,} triples, {graph.num_entities:,} entities), "
             f"{describe_hardware(accelerator)}."
         )
