@@ -85,7 +85,7 @@ class Loop:
                     release_free_memory()
                     self.next_release = time.time() + SECONDS_BETWEEN_RELEASES
                 wishes = from_all_ranks(self.accelerator, interrupted.is_set(), time.time() > self.next_save)
-                stop, save_due = wishes.any(axis=0)
+                stop, save_due = wishes.max(axis=0)
                 if self._validation_due(stage):
                     self._validate(stage)
                 # At its end a stage is saved before the table is encoded, since that can take long.
