@@ -96,7 +96,8 @@ class StateFolder:
 
     def read_state(self) -> RunState:
         try:
-            with safe_open(self.path / STATE_FILE, framework="pt") as file:
+            # With "pt" the file is opened twice, and a live run may replace it in between.
+            with safe_open(self.path / STATE_FILE, framework="numpy") as file:
                 return RunState(**json.loads(file.metadata()["state"]))
         except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
             raise IHTError(
