@@ -1,58 +1,82 @@
-"""Test MRR, wall time and peak memory of the default recipe under time budgets.
+"""Test figures, wall time and peak memory of the default recipes under time budgets.
 
-Usage: python benchmarks/accuracy.py DATA_DIR OUTPUT_DIR [RUN ...]
+Usage: python benchmarks/accuracy.py DATA_DIR OUTPUT_DIR [RUN ...] [--minutes M]
 
 DATA_DIR holds the benchmark folders. A run whose result is in OUTPUT_DIR is not made again, so the
 command can be stopped and repeated. Run nothing else meanwhile: a run learns less on a busy machine.
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import time
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-# name: (folder, minutes, target test MRR)
-RUNS = {"umls-5": ("umls", 5, 0.80), "wn18rr-10": ("WN18RR", 10, 0.55), "wn18rr-30": ("WN18RR", 30, 0.60)}
-IHT = [sys.executable, "-m", "modeling_iht.cli"]
+from runs import evaluate, remembered, trained, verdict
 
 
-def measure(dataset, minutes, model):
-    started = time.perf_counter()
-    flags = ["--dataset", dataset, "--output_dir", model, "--max_minutes", str(minutes), "--overwrite"]
-    _, status, usage = os.wait4(subprocess.Popen([*IHT, "train", *flags]).pid, 0)
-    if status:
-        sys.exit("Training failed.")
-    seconds = time.perf_counter() - started
-    test = json.loads(subprocess.check_output([*IHT, "evaluate", model, "--dataset", dataset, "--json"]))
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"minutes": seconds / 60, "peak_gb": peak_bytes / 1e9, "test": test}
+class Run(NamedTuple):
+    folder: str
+    model: str
+    minutes: float
+    least_mrr: float | None = None
+    most_mr: float | None = None
+    least_accuracy: float | None = None
+
+
+GROUPS = {
+    "iht": {
+        "umls-5": Run("umls", "iht", 5, 0.80),
+        "wn18rr-10": Run("WN18RR", "iht", 10, 0.55),
+        "wn18rr-30": Run("WN18RR", "iht", 30, 0.60),
+    },
+    # These targets allow 20 minutes. A mean rank's is the paper's "+Definition" figure in its Table 2.
+    "pretrain-kge": {
+        "transe": Run("WN18RR", "transe", 5, 0.21, 1228),
+        "distmult": Run("WN18RR", "distmult", 5, 0.42, 3515),
+        "complex": Run("WN18RR", "complex", 5, 0.46, 4448),
+        "rotate": Run("WN18RR", "rotate", 5, 0.46, 1917),
+        "protate": Run("WN18RR", "protate", 5, 0.44, 3016),
+        "quate": Run("WN18RR", "quate", 5, 0.46, 2106),
+        "fb15k-237": Run("FB15k-237", "complex", 5, 0.34),
+        "wn18": Run("WN18", "complex", 5, 0.94),
+        "codex-s": Run("codex-s", "complex", 1, least_accuracy=0.83),
+    },
+}
+RUNS = {name: run for group in GROUPS.values() for name, run in group.items()}
+
+
+def report(run, data_dir, output_dir):
+    dataset = data_dir / run.folder
+    checkpoint, result = trained(dataset, output_dir, run.model, run.minutes)
+    test = result["test"]
+    mrr, mr = f"test MRR {test['mrr']:.3f}", f"MR {test['mr']:.1f}"
+    parts = [
+        f"{mrr} ({verdict(test['mrr'] >= run.least_mrr)} {run.least_mrr})" if run.least_mrr else mrr,
+        f"{mr} ({verdict(test['mr'] < run.most_mr)} {run.most_mr})" if run.most_mr else mr,
+        *(f"Hits@{k} {test[f'hits_at_{k}']:.3f}" for k in (1, 3, 10)),
+    ]
+    if run.least_accuracy:
+        classify = partial(evaluate, checkpoint, dataset, "--task", "classification")
+        accuracy = remembered(output_dir, f"{checkpoint.name}-classification", classify)["accuracy"]
+        parts.append(
+            f"accuracy {accuracy:.3f} ({verdict(accuracy >= run.least_accuracy)} {run.least_accuracy})"
+        )
+    parts += [f"{result['minutes']:.2f} minutes", f"{result['peak_gb']:.2f} GB"]
+    parts += [f"{name} {metrics['mrr']:.3f}" for name, metrics in test.get("baselines", {}).items()]
+    print(f"{run.model} on {run.folder}: {', '.join(parts)}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("output_dir", type=Path)
-    parser.add_argument("runs", nargs="*", default=list(RUNS), help=f"of {', '.join(RUNS)}")
+    parser.add_argument("runs", nargs="*", default=list(GROUPS), help=f"of {', '.join([*GROUPS, *RUNS])}")
+    parser.add_argument("--minutes", type=float, help="in place of each run's own budget")
     arguments = parser.parse_args()
-    for name in arguments.runs:
-        folder, minutes, target = RUNS[name]
-        saved = arguments.output_dir / f"{name}.json"
-        if not saved.exists():
-            saved.write_text(
-                json.dumps(measure(arguments.data_dir / folder, minutes, arguments.output_dir / name))
-            )
-        result = json.loads(saved.read_text())
-        test = result["test"]
-        baselines = ", ".join(f"{label} {metrics['mrr']:.3f}" for label, metrics in test["baselines"].items())
-        verdict = "meets" if test["mrr"] >= target else "MISSES"
-        print(
-            f"{name}: test MRR {test['mrr']:.3f} ({verdict} {target}), "
-            f"{result['minutes']:.2f} minutes, {result['peak_gb']:.2f} GB; baselines: {baselines}",
-            flush=True,
-        )
+    for chosen in arguments.runs:
+        for name in GROUPS.get(chosen, [chosen]):
+            run = RUNS[name]._replace(minutes=arguments.minutes or RUNS[name].minutes)
+            report(run, arguments.data_dir, arguments.output_dir)
 
 
 if __name__ == "__main__":

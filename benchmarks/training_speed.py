@@ -12,8 +12,8 @@ import torch
 from datasets_scripts import load_graph
 from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.training.hardware import describe_hardware, make_accelerator
+from modeling_iht.training.iht_recipe import PAPER, IHTRecipe, resolve_recipe
 from modeling_iht.training.iht_stages import build_model, build_stages
-from modeling_iht.training.recipe import PAPER, Recipe, resolve_recipe
 from modeling_iht.training.stage_runner import StageRunner
 
 TARGETS = {"encode-once": 40, "table": 200}
@@ -25,9 +25,9 @@ def queries_per_second(accelerator, recipe, graph, seconds, activation_bytes=Non
     model = build_model(recipe, ModelGraph.from_knowledge_graph(graph)).to(accelerator.device)
     model.iht.entity.activation_bytes = activation_bytes
     (stage,) = build_stages(recipe, model, graph.validation, seed=0, ranks=1)
-    if stage.reads_table:  # a step takes the same time whatever the table holds
+    if stage.reads_encodings:  # a step takes the same time whatever the table holds
         shape = graph.num_entities, model.config.encoder_config.hidden_size
-        model.set_table(torch.nn.functional.normalize(torch.randn(shape, device=accelerator.device)))
+        model.set_encodings(torch.nn.functional.normalize(torch.randn(shape, device=accelerator.device)))
     runner = StageRunner(accelerator, model, stage, recipe)
     runner.step([0, 0], 0.05)
     started, queries, step = time.perf_counter(), 0, 1
@@ -40,7 +40,7 @@ def queries_per_second(accelerator, recipe, graph, seconds, activation_bytes=Non
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
-    parser.add_argument("--text_encoder", default=Recipe.text_encoder)
+    parser.add_argument("--text_encoder", default=IHTRecipe.text_encoder)
     parser.add_argument("--seconds", type=float, default=30, help="to time each kind of stage for")
     parser.add_argument(
         "--uncached", action="store_true", help="also time the paper's batches held in memory"
@@ -49,7 +49,7 @@ def main():
 
     graph, accelerator = load_graph(arguments.dataset), make_accelerator(None, [], Path())
     on_gpu = accelerator.device.type == "cuda"
-    default = resolve_recipe("default", {"text_encoder": arguments.text_encoder}, on_gpu, inductive=False)
+    default = resolve_recipe("default", {"text_encoder": arguments.text_encoder}, graph, on_gpu, print)
     # The default model on the paper's batches, so that nothing differs but what a batch is made of.
     batches = {name: getattr(PAPER, name) for name in ("stages", "batch_size", "negatives", "num_neighbors")}
 

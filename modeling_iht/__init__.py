@@ -12,17 +12,22 @@ from .completion.pipeline import LinkPredictionPipeline
 from .models.errors import IHTError
 from .models.iht import IHTForLinkPrediction, IHTModel
 from .models.iht_config import IHTConfig
+from .models.kge_config import PretrainKGEConfig
+from .models.pretrain_kge import PretrainKGEForLinkPrediction
 
 if TYPE_CHECKING:
+    from .evaluation.classification import classify_triples
     from .evaluation.link_prediction import evaluate_model
     from .evaluation.metric import LinkPredictionMetric
     from .training.arguments import TrainingArguments
     from .training.collators import EncodeOnceCollator, IHTCollator, TableCollator
+    from .training.kge_collators import PretrainKGECollator
     from .training.run import train
     from .training.samplers import ClusterSampler
 
-AutoConfig.register(IHTConfig.model_type, IHTConfig, exist_ok=True)
-AutoModel.register(IHTConfig, IHTForLinkPrediction, exist_ok=True)
+for _model in (IHTForLinkPrediction, PretrainKGEForLinkPrediction):
+    AutoConfig.register(_model.config_class.model_type, _model.config_class, exist_ok=True)
+    AutoModel.register(_model.config_class, _model, exist_ok=True)
 PIPELINE_REGISTRY.register_pipeline(
     "link-prediction", LinkPredictionPipeline, pt_model=AutoModel, type="text"
 )
@@ -33,8 +38,10 @@ _LAZY = {
     "EncodeOnceCollator": "training.collators",
     "IHTCollator": "training.collators",
     "LinkPredictionMetric": "evaluation.metric",
+    "PretrainKGECollator": "training.kge_collators",
     "TableCollator": "training.collators",
     "TrainingArguments": "training.arguments",
+    "classify_triples": "evaluation.classification",
     "evaluate_model": "evaluation.link_prediction",
     "train": "training.run",
 }
@@ -49,8 +56,12 @@ __all__ = [
     "IHTModel",
     "LinkPredictionMetric",
     "LinkPredictionPipeline",
+    "PretrainKGECollator",
+    "PretrainKGEConfig",
+    "PretrainKGEForLinkPrediction",
     "TableCollator",
     "TrainingArguments",
+    "classify_triples",
     "evaluate_model",
     "train",
 ]

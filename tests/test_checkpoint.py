@@ -9,7 +9,7 @@ import pytest
 import torch
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file, save_file
-from toy import DEFAULT_MODEL, contents, new_model, random_graph, train_tiny
+from toy import DEFAULT_MODEL, contents, new_model, random_graph, train_kge, train_tiny
 from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
@@ -20,7 +20,7 @@ QUERY = {"head": "004", "relation": "child_of", "include_known": True}
 
 ALONE = """
 import json, sys
-for name in ("modeling_iht", "datasets_scripts", "datasets", "evaluate", "fastobo"):
+for name in ("modeling_iht", "datasets_scripts", "datasets", "evaluate", "fastobo", "numba"):
     sys.modules[name] = None
 from transformers import AutoModel
 model = AutoModel.from_pretrained(sys.argv[1], trust_remote_code=True)
@@ -39,7 +39,13 @@ def copy(checkpoint, tmp_path):
     return shutil.copytree(checkpoint, tmp_path / "copy")
 
 
-def test_a_saved_folder_works_without_the_package(checkpoint, tmp_path):
+@pytest.mark.parametrize(
+    "text", [None, "encoder", "word-average"], ids=["iht", "pretrain-kge", "word-average"]
+)
+def test_a_saved_folder_works_without_the_package(checkpoint, graph, encoder, tmp_path, text):
+    if text:
+        checkpoint = tmp_path / "model"
+        train_kge(graph, encoder if text == "encoder" else text, checkpoint, model="protate", max_steps=9)
     done = subprocess.run(
         [sys.executable, "-c", ALONE, checkpoint, tmp_path / "again", json.dumps(QUERY)],
         env=os.environ | {"HF_HOME": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"},

@@ -10,8 +10,8 @@ from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import evaluate_model
+from modeling_iht.cli.commands import SETTINGS
 from modeling_iht.cli.parser import build_parser
-from modeling_iht.training.recipe import SETTINGS
 
 
 def write_benchmark(folder, **changed):

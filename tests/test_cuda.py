@@ -34,13 +34,17 @@ def needs_a_gpu():
         [],
         ["--mixed_precision", "fp16"],
         ["--recipe", "paper", "--entity_layers", 2, "--total_batch_size", 64, "--early_fusion"],
+        ["--model", "complex"],
+        ["--model", "rotate", "--recipe", "paper", "--dimension", 16],
     ],
 )
 def test_a_gpu_run_repeats_exactly_and_ranks_as_a_cpu_does(graph, dataset, encoder, tmp_path, flags):
     command, data = ["-m", "modeling_iht.cli"], ["--dataset", dataset, "--json"]
     for name in ("first", "second"):
         options = ["--text_encoder", encoder, "--output_dir", tmp_path / name, "--max_steps", 30]
-        record = on_gpu(*command, "train", *data, *options, *SMALL_FLAGS, *flags)
+        record = on_gpu(
+            *command, "train", *data, *options, *([] if "--model" in flags else SMALL_FLAGS), *flags
+        )
         assert "CPU" not in record["hardware"]
     assert same_weights(tmp_path / "first", tmp_path / "second")
     expected = evaluate_model(AutoModel.from_pretrained(tmp_path / "first"), graph)

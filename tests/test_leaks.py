@@ -156,7 +156,7 @@ def test_train_fraction_cuts_context_and_masks_but_not_the_filter(encoder, tmp_p
         for row, (query, seen, _) in enumerate(queries_in(batch, entities)):
             assert {query, *seen, *((*query[:2], entity) for entity in entities[masked[row].numpy()])} <= kept
 
-    model.set_table(torch.zeros_like(model.entity_table()))  # all tie, so a rank counts the unfiltered
+    model.set_encodings(torch.zeros_like(model.entity_table()))  # all tie, so a rank counts the unfiltered
     model.bonus = None
     everything = directed(np.concatenate(list(graph.splits.values())))
     unfiltered = [31 - sum(edge[:2] == query[:2] for edge in everything) for query in directed(graph.test)]

@@ -5,34 +5,13 @@ import sys
 import time
 
 import pytest
-from toy import SMALL_FLAGS, contents, random_graph, same_weights, train_tiny
+from toy import SMALL_FLAGS, PowerCut, at_step, contents, cut_power, random_graph, same_weights, train_tiny
 
 from modeling_iht import IHTError, IHTForLinkPrediction
 from modeling_iht.training.run_state import RunState, StateFolder
-from modeling_iht.training.stage_runner import StageRunner
 
 WITH_DROPOUT = {"dropout": 0.1}
 PAPER = {"entity_layers": 1, "total_batch_size": 64}
-
-
-class PowerCut(BaseException):
-    pass
-
-
-def at_step(monkeypatch, number, action):
-    step = StageRunner.step
-
-    def hooked(runner, seed, progress):
-        if seed[1] == number:
-            monkeypatch.setattr(StageRunner, "step", step)
-            action()
-        return step(runner, seed, progress)
-
-    monkeypatch.setattr(StageRunner, "step", hooked)
-
-
-def cut_power(*_):
-    raise PowerCut
 
 
 @pytest.mark.parametrize(("recipe", "settings"), [("default", WITH_DROPOUT), ("paper", PAPER)])

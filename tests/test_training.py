@@ -9,15 +9,14 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toy import contents, random_graph, same_weights, save_tiny_encoder, train_tiny
+from toy import contents, family_graph, random_graph, same_weights, save_tiny_encoder, train_tiny
 from transformers import AutoModel
 
 from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model
 from modeling_iht.evaluation.link_prediction import Validator
 from modeling_iht.models.model_graph import ModelGraph
+from modeling_iht.training.iht_recipe import PAPER, resolve_recipe
 from modeling_iht.training.iht_stages import build_model, build_stages
-from modeling_iht.training.recipe import PAPER, resolve_recipe
-from modeling_iht.training.stage import rate_factor
 from modeling_iht.training.stage_runner import StageRunner
 
 TINY_PAPER = {"entity_layers": 2, "total_batch_size": 0, "context_layers": 1, "context_width": 0}
@@ -86,7 +85,7 @@ def test_the_paper_recipe_has_the_papers_settings(encoder):
     )
     assert (PAPER.pooling, PAPER.similarity, PAPER.max_tokens, PAPER.num_neighbors) == ("cls", "dot", 27, 5)
     assert (PAPER.negatives, PAPER.batch_size, PAPER.keep) == (1000, 128, "last")
-    assert resolve_recipe("paper", {}, on_gpu=True, inductive=False) == PAPER
+    assert resolve_recipe("paper", {}, family_graph(), on_gpu=True, say=print) == PAPER
 
     graph = ModelGraph.from_knowledge_graph(random_graph(entities=500, triples=3000, held_out=0))
     recipe = replace(PAPER, text_encoder=str(encoder), entity_layers=2)
@@ -98,7 +97,7 @@ def test_the_paper_recipe_has_the_papers_settings(encoder):
     rates = {weight: rate for rate, weights in stage.learning_rates for weight in weights}
     for name, weight in model.named_parameters():
         assert rates[weight] == (3e-5 if name.startswith("iht.entity.encoder") else 5e-4)
-    factors = [rate_factor(progress, PAPER.warmup) for progress in (0, 0.05, 0.1, 0.55, 1)]
+    factors = [PAPER.rate_factor(progress) for progress in (0, 0.05, 0.1, 0.55, 1)]
     assert factors == pytest.approx([0, 0.5, 1, 0.5, 0])
 
 
@@ -225,7 +224,7 @@ def test_bf16_trains_and_saves_float32(graph, encoder, tmp_path):
     assert not same_weights(tmp_path / "no", tmp_path / "bf16")
     assert records[1]["validation"]["mr"] == pytest.approx(records[0]["validation"]["mr"], rel=0.2)
     model = AutoModel.from_pretrained(tmp_path / "bf16")
-    assert model.dtype == model.current_table().dtype == torch.float32
+    assert model.dtype == model.current_encodings().dtype == torch.float32
 
 
 def test_trackers_get_the_loss_and_the_validation(graph, encoder, tmp_path):

@@ -10,8 +10,9 @@ from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
 from datasets_scripts import KnowledgeGraph
-from modeling_iht import IHTForLinkPrediction, TrainingArguments, train
+from modeling_iht import IHTForLinkPrediction, PretrainKGEForLinkPrediction, TrainingArguments, train
 from modeling_iht.models.edges import EdgeIndex
+from modeling_iht.training.stage_runner import StageRunner
 
 ROOT = Path(__file__).parents[1]
 WORDS = [f"w{number}" for number in range(300)]
@@ -105,6 +106,38 @@ def new_model(graph, encoder, **settings):
 def train_tiny(graph, encoder, folder, settings=None, **options):
     settings = {"text_encoder": encoder, **SMALL, **(settings or {})}
     return train(graph, TrainingArguments(folder, settings=settings, **{"mixed_precision": "no"} | options))
+
+
+def kge_model(graph, encoder="none", **settings):
+    torch.manual_seed(0)
+    settings = {"dimension": 6, "init_range": 1.0} | settings
+    return PretrainKGEForLinkPrediction.from_text_encoder(encoder, graph, **settings)
+
+
+def train_kge(graph, encoder, folder, settings=None, **options):
+    settings = {"text_encoder": encoder, "dimension": 16, "batch_entities": 32, **(settings or {})}
+    options = {"model": "transe", "mixed_precision": "no"} | options
+    return train(graph, TrainingArguments(folder, settings=settings, **options))
+
+
+class PowerCut(BaseException):
+    pass
+
+
+def at_step(monkeypatch, number, action):
+    step = StageRunner.step
+
+    def hooked(runner, seed, progress):
+        if seed[1] == number:
+            monkeypatch.setattr(StageRunner, "step", step)
+            action()
+        return step(runner, seed, progress)
+
+    monkeypatch.setattr(StageRunner, "step", hooked)
+
+
+def cut_power(*_):
+    raise PowerCut
 
 
 def same_weights(first, second):

@@ -14,13 +14,16 @@ from transformers import AutoConfig, AutoModel
 
 from datasets_scripts import KnowledgeGraph, load_graph
 
+from ..models.base_config import LinkPredictorConfig
 from ..models.errors import IHTError
-from ..models.iht_config import IHTConfig
 from ..models.link_predictor import LinkPredictor
 from ..training.arguments import TrainingArguments
-from ..training.recipe import SETTINGS
+from ..training.iht_recipe import IHTRecipe
+from ..training.kge_recipe import KGERecipe
 from ..training.run_state import STATE_FOLDER
 from . import tables
+
+SETTINGS = IHTRecipe.settings() | KGERecipe.settings()
 
 
 def prepare(arguments: Namespace) -> None:
@@ -50,13 +53,18 @@ def train(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
+    from ..evaluation.classification import classify_triples
     from ..evaluation.link_prediction import evaluate_model
 
     graph, model = load_graph(arguments.dataset), _load(arguments.model)
     _warn(graph)
     model.to("cuda" if torch.cuda.is_available() else "cpu")
-    result = evaluate_model(model, graph, arguments.split, baselines=not arguments.no_baselines)
-    _show(arguments, result, tables.evaluation)
+    if arguments.task == "classification":
+        result = classify_triples(model, graph, arguments.split, arguments.seed)
+        _show(arguments, result, tables.classification)
+    else:
+        result = evaluate_model(model, graph, arguments.split, baselines=not arguments.no_baselines)
+        _show(arguments, result, tables.evaluation)
 
 
 def predict(arguments: Namespace) -> None:
@@ -79,7 +87,7 @@ def _load(source: str) -> LinkPredictor:
     """With the installed classes, so that no code from the checkpoint runs."""
     try:
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-        if config.model_type != IHTConfig.model_type:
+        if not isinstance(config, LinkPredictorConfig):
             raise IHTError(f"{source} holds a {config.model_type} model, not one that `iht train` saved.")
         return AutoModel.from_pretrained(source, config=config, dtype=torch.float32, trust_remote_code=False)
     except IHTError:

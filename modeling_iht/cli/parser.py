@@ -3,8 +3,9 @@
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 
-from ..training.arguments import PRECISIONS
-from ..training.recipe import SETTINGS
+from ..training.arguments import PRECISIONS, model_names
+from ..training.iht_recipe import IHTRecipe
+from ..training.kge_recipe import KGERecipe
 from . import commands
 
 DATASET_HELP = "a prepared folder, a benchmark folder or an OBO file"
@@ -37,6 +38,15 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("--dataset", required=True, help=DATASET_HELP)
     evaluate.add_argument("--split", choices=("validation", "test"), default="test")
     evaluate.add_argument("--no_baselines", action="store_true", help="rank with the model alone")
+    evaluate.add_argument(
+        "--task",
+        choices=("ranking", "classification"),
+        default="ranking",
+        help="or tell true triples from false",
+    )
+    evaluate.add_argument(
+        "--seed", type=int, default=0, help="of the false triples, if the data set has none"
+    )
 
     predict = command("predict", commands.predict, "Rank the missing end of a link.")
     predict.add_argument("model", metavar="MODEL", help="a checkpoint folder or Hub repository")
@@ -52,7 +62,7 @@ def build_parser() -> ArgumentParser:
 def _add_train_options(train: ArgumentParser) -> None:
     train.add_argument("--dataset", required=True, help=DATASET_HELP)
     train.add_argument("--output_dir", required=True, metavar="DIR")
-    train.add_argument("--model", choices=("iht",), default="iht")
+    train.add_argument("--model", choices=model_names(), help="default iht")
     train.add_argument("--recipe", metavar="NAME|FILE", help="default, paper, or a YAML or JSON file")
     train.add_argument(
         "--train_fraction", type=float, metavar="F", help="train on a seeded part of the triples"
@@ -67,11 +77,29 @@ def _add_train_options(train: ArgumentParser) -> None:
     train.add_argument("--mixed_precision", choices=PRECISIONS, help="default: by the hardware")
     train.add_argument("--report_to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard")
     train.add_argument("--save_steps", type=int, metavar="N", help="also save a resume state this often")
-    recipe = train.add_argument_group("recipe settings", "In brackets: the default recipe's value on a CPU.")
-    for name, setting in SETTINGS.items():
-        summary = f"{setting.metadata['help']} [{setting.default}]"
+    _add_settings(train)
+
+
+def _add_settings(train: ArgumentParser) -> None:
+    families = {"iHT": IHTRecipe.settings(), "the embedding models": KGERecipe.settings()}
+    note = (
+        "In brackets: the default recipe's value on a CPU. For an embedding model it may follow the scorer."
+    )
+    both = train.add_argument_group("recipe settings of every model", note)
+    groups = {family: train.add_argument_group(f"recipe settings of {family}") for family in families}
+    for name, setting in commands.SETTINGS.items():
+        summaries = {
+            family: f"{settings[name].metadata['help']} [{settings[name].default}]"
+            for family, settings in families.items()
+            if name in settings
+        }
+        group = both if len(summaries) > 1 else groups[min(summaries)]
+        summary = "; ".join(f"for {family}, {text}" for family, text in summaries.items())
+        summary = summary if len(set(summaries.values())) > 1 else min(summaries.values())
         if isinstance(setting.default, bool):
-            recipe.add_argument(f"--{name}", action=BooleanOptionalAction, default=SUPPRESS, help=summary)
+            group.add_argument(f"--{name}", action=BooleanOptionalAction, default=SUPPRESS, help=summary)
         else:
-            metavar = "|".join(setting.metadata["choices"]) or type(setting.default).__name__.upper()
-            recipe.add_argument(f"--{name}", default=SUPPRESS, metavar=metavar, help=summary)
+            metavar = (
+                "|".join(map(str, setting.metadata["choices"])) or type(setting.default).__name__.upper()
+            )
+            group.add_argument(f"--{name}", default=SUPPRESS, metavar=metavar, help=summary)

@@ -46,6 +46,17 @@ def evaluation(result: dict[str, Any]) -> str:
     return "\n\n".join([title, _table(overall), _table(parts)])
 
 
+def classification(result: dict[str, Any]) -> str:
+    rows = [["", "triples", "accuracy"], ["all", f"{result['triples']:,}", f"{result['accuracy']:.3f}"]]
+    rows += [[r["name"], f"{r['triples']:,}", f"{r['accuracy']:.3f}"] for r in result["by_relation"].values()]
+    title = (
+        f"{_printable(result['dataset'])}, {result['split']} split, false triples {result['false_triples']}"
+    )
+    if result["split"] == "validation":
+        title += "\nThe thresholds were chosen on these very triples, which flatters the accuracy."
+    return f"{title}\n\n{_table(rows)}"
+
+
 def _metrics(metrics: dict[str, Any]) -> list[str]:
     hits = (f"{metrics[f'hits_at_{k}']:.3f}" for k in (1, 3, 10))
     return [f"{metrics['queries']:,}", f"{metrics['mrr']:.3f}", f"{metrics['mr']:,.1f}", *hits]

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from ..kernels.fused import FusedKernels
 from ..models.edges import EdgeIndex, Queries
 from ..models.errors import IHTError
 from ..models.link_predictor import NAN_SCORE, EncodedQueries, LinkPredictor
@@ -36,7 +37,7 @@ class ModelScorer:
 
     @torch.no_grad()
     def score(self, query_vectors: torch.Tensor, entities: slice | np.ndarray) -> torch.Tensor:
-        return self.model.score(query_vectors, self.table[entities])
+        return self.model.score(query_vectors, self.table[entities], FusedKernels())
 
 
 def _hash_rows(table: torch.Tensor) -> torch.Tensor | None:
@@ -71,9 +72,7 @@ def _rank_batch(scorer: Scorer, queries: Queries, known: EdgeIndex, size: int) -
 
     # Every block has one shape, the answers' too. Other shapes round differently, which would decide ties.
     answer_scores = scorer.score(encoded.vectors, np.resize(queries.answers, size)).diagonal()
-    to_beat = answer_scores.clone()
-    on_answer = bonus_entities == answers[bonus_rows]
-    to_beat[bonus_rows[on_answer]] += bonus[on_answer]
+    to_beat = answer_scores + encoded.bonus_for(answers)
 
     ranks = torch.ones_like(answers)
     total = known.num_entities

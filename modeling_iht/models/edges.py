@@ -120,6 +120,10 @@ class EdgeIndex:
         """Every edge that answers each query with an entity from `start` up to `stop`."""
         return self._ranges(*self._answer_range(queries, start, stop), limit=None)
 
+    def count_answers(self, queries: Queries) -> np.ndarray:
+        starts, stops = self._answer_range(queries, 0, None)
+        return stops - starts
+
     def answers_among(self, queries: Queries, entities: np.ndarray) -> Edges:
         """At least the answers among `entities`, at a cost that does not grow with a hub's degree."""
         starts, stops = self._answer_range(queries, 0, None)

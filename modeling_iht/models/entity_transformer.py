@@ -1,11 +1,15 @@
 """The entity Transformer (section 2.1 of the paper): an entity's tokens -> its vector."""
 
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel
 
-from .iht_config import IHTConfig
+from .base_config import LinkPredictorConfig
 
 CPU_ACTIVATION_BYTES = 3 << 29
 TEXTS_PER_CHUNK = {"cpu": 64, "cuda": 4096}
@@ -19,13 +23,15 @@ class EntityTransformer(nn.Module):
     gradients are the same, and memory no longer depends on the batch size.
     """
 
-    def __init__(self, config: IHTConfig) -> None:
+    def __init__(
+        self, config: LinkPredictorConfig, early_fusion: bool = False, unit_length: bool = False
+    ) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.unit_length = config, unit_length
         self.encoder = AutoModel.from_config(config.encoder_config)
         if hasattr(self.encoder, "pooler"):
             self.encoder.pooler = None
-        if config.early_fusion:
+        if early_fusion:
             width = self.encoder.get_input_embeddings().embedding_dim
             self.relation_tokens = nn.Embedding(2 * config.num_relations, width)
         self.activation_bytes: int | None = None  # None: 1.5 GB on a CPU, half of a GPU's memory
@@ -51,7 +57,7 @@ class EntityTransformer(nn.Module):
                 else self._encode(*inputs)
             )
         vectors = torch.cat(chunks).index_select(0, order.argsort())
-        return nn.functional.normalize(vectors, dim=-1) if self.config.similarity == "cosine" else vectors
+        return nn.functional.normalize(vectors, dim=-1) if self.unit_length else vectors
 
     def texts_in_memory(self, device: torch.device) -> int:
         """How many texts' activations fit at once. A layer keeps about 20 floats per token and unit."""
@@ -79,3 +85,23 @@ class EntityTransformer(nn.Module):
         if self.config.pooling == "cls":
             return states[:, 0].clone()  # a view would keep every token's state alive
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def encode_distinct(
+    encoder: nn.Module,
+    width: int,
+    tokens: np.ndarray,
+    device: torch.device,
+    on_progress: Callable[[int], Any] | None = None,
+) -> torch.Tensor:
+    """Many texts' tokens -> [texts, width]. Equal texts are encoded once, so that they tie exactly."""
+    distinct, inverse, repeats = np.unique(tokens, axis=0, return_inverse=True, return_counts=True)
+    by_length = torch.from_numpy(np.argsort((distinct < 0).sum(1), kind="stable"))
+    vectors = torch.empty(len(distinct), width, device=device)
+    size = TEXTS_PER_CHUNK.get(device.type, 64)
+    for start in range(0, len(distinct), size):
+        rows = by_length[start : start + size]
+        vectors[rows] = encoder(torch.from_numpy(distinct)[rows].to(device))
+        if on_progress:
+            on_progress(int(repeats[rows.numpy()].sum()))
+    return vectors[torch.from_numpy(inverse.ravel())]

@@ -1,7 +1,6 @@
 """iHT: "Pre-training Transformers for Knowledge Graph Completion", Chen et al. 2023."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,16 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
+from .comparisons import PLAIN, Kernels
 from .context_transformer import ContextTransformer
 from .edges import Queries
-from .entity_transformer import TEXTS_PER_CHUNK, EntityTransformer
-from .errors import IHTError
+from .entity_transformer import EntityTransformer
 from .iht_config import IHTConfig
 from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
 from .model_graph import ModelGraph
 from .neighbor_bonus import NeighborBonus, bonus_links
 from .neighborhood import look_around
-from .text_encoder import fetch_architecture, fetch_weights, public_name, tokenize
+from .text_encoder import fetch_architecture, fetch_weights, public_name
 
 
 @dataclass
@@ -44,7 +43,7 @@ class IHTModel(IHTPreTrainedModel):
 
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
-        self.entity = EntityTransformer(config)
+        self.entity = EntityTransformer(config, config.early_fusion, config.similarity == "cosine")
         self.context = ContextTransformer(config)
         self.post_init()
         self.context.initialize()  # `_init_weights` is never called on a module that only holds others
@@ -110,23 +109,16 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         a folder, with that encoder's weights unless `random_init`.
         """
         name = str(text_encoder)
-        if unknown := settings.keys() - {field.name for field in fields(IHTConfig)}:
-            raise IHTError(f"IHTConfig has no setting {min(unknown)!r}.")
-        if not isinstance(graph, ModelGraph):
-            graph = ModelGraph.from_knowledge_graph(graph)
-        encoder_config, tokenizer = fetch_architecture(name, entity_layers)
+        graph = graph if isinstance(graph, ModelGraph) else ModelGraph.from_knowledge_graph(graph)
         config = IHTConfig(
-            encoder_config=encoder_config,
-            base_encoder=public_name(name),
-            num_relations=len(graph.relations),
-            **settings,
+            base_encoder=public_name(name), num_relations=len(graph.relations), **cls.checked(settings)
         )
-        positions = min(tokenizer.model_max_length, getattr(encoder_config, "max_position_embeddings", 512))
-        if not 3 <= config.max_tokens <= positions - config.early_fusion:
-            raise IHTError(f"max_tokens must be from 3 to {positions - config.early_fusion} for {name!r}.")
+        config.encoder_config, tokenizer = fetch_architecture(
+            name, entity_layers, config.max_tokens + config.early_fusion
+        )
         model = cls(config)
         if not random_init:
-            model.iht.entity.encoder.load_state_dict(fetch_weights(name, encoder_config))
+            model.iht.entity.encoder.load_state_dict(fetch_weights(name, config.encoder_config))
         model.attach(graph, tokenizer)
         return model
 
@@ -139,6 +131,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         pair_positions: torch.Tensor | None = None,
         pair_log_weights: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
+        kernels: Kernels = PLAIN,
         **inputs: torch.Tensor,
     ) -> LinkPredictionOutput:
         """Scores a collator's queries against its entities, with the cross-entropy of section 2.3.
@@ -154,7 +147,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         encoded = self.iht(**inputs)
         # In 16 bits, a logit of 20 would be off by up to 0.06.
         with torch.autocast(self.device.type, enabled=False):
-            logits = self.score(encoded.query_vectors, encoded.entity_vectors)
+            logits = self.score(encoded.query_vectors, encoded.entity_vectors, kernels)
         extra = logits.new_zeros(logits.shape) if log_weights is None else log_weights.repeat(len(logits), 1)
         extra = extra.flatten()
         if pair_positions is not None and pair_log_weights is not None:
@@ -166,29 +159,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
         return LinkPredictionOutput(loss=loss, logits=logits)
 
-    def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
-        super().attach(graph, tokenizer)
-        self._tokens: dict[tuple[str, int], np.ndarray] = {}
-
     @property
-    def entity_tokens(self) -> np.ndarray:
-        """[entities, max_tokens], padded with -1."""
-        settings = self.config.entity_text, self.config.max_tokens
-        if settings not in self._tokens:
-            self._tokens = {settings: self._tokenize_rows(np.arange(len(self.graph.entities)))}
-        return self._tokens[settings]
+    def table_width(self) -> int:
+        return self.config.encoder_config.hidden_size
 
-    def entity_text(self, row: int) -> str:
-        name, description = self.graph.entities.names[row], self.graph.entities.descriptions[row]
-        return f"{name}, {description}" if description and self.config.entity_text == "full" else name
-
-    def encode_entities(self, texts: Sequence[str]) -> torch.Tensor:
-        """Texts of the form "name, description" -> [texts, width] vectors, like the table's rows."""
-        texts = [texts] if isinstance(texts, str) else texts
-        return self._encode_tokens(tokenize(self.tokenizer, texts, self.config.max_tokens))
-
-    def encode_rows(self, rows: np.ndarray, on_progress: Callable[[int], Any] | None = None) -> torch.Tensor:
-        return self._encode_tokens(self.entity_tokens[rows], on_progress)
+    def text_model(self) -> tuple[nn.Module, int]:
+        return self.iht.entity, self.table_width
 
     def encode_queries(self, queries: Queries, table: torch.Tensor) -> EncodedQueries:
         def tensor(array: np.ndarray) -> torch.Tensor:
@@ -199,7 +175,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         tokens = None
         if self.config.early_fusion:
             filled = context >= 0
-            tokens = tensor(self._tokenize_rows(context[filled]))
+            tokens = tensor(self.tokenize_rows(context[filled]))
             context[filled] = np.arange(filled.sum())
         relations = tensor(queries.relations)
         encoded = self.iht(
@@ -214,29 +190,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         bonus = sparse_bonus(rows, tensor(links.targets), values, (len(queries), len(table)))
         return EncodedQueries(encoded.query_vectors, bonus)
 
-    def score(self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor) -> torch.Tensor:
-        return query_vectors @ entity_vectors.T
+    def score(
+        self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor, kernels: Kernels = PLAIN
+    ) -> torch.Tensor:
+        return kernels.all_pairs("dot", query_vectors, entity_vectors)
 
-    def table_inputs(self) -> tuple[str, list[torch.Tensor]]:
+    def encoding_inputs(self) -> tuple[str, list[torch.Tensor]]:
         config = self.config
         settings = f"{config.entity_text} {config.max_tokens} {config.pooling} {config.similarity}"
         return settings, list(self.iht.entity.encoder.parameters())
-
-    def _tokenize_rows(self, rows: np.ndarray) -> np.ndarray:
-        return tokenize(self.tokenizer, map(self.entity_text, rows), self.config.max_tokens)
-
-    def _encode_tokens(
-        self, tokens: np.ndarray, on_progress: Callable[[int], Any] | None = None
-    ) -> torch.Tensor:
-        """Equal texts are encoded once, so that they tie exactly instead of by rounding."""
-        distinct, inverse, repeats = np.unique(tokens, axis=0, return_inverse=True, return_counts=True)
-        by_length = torch.from_numpy(np.argsort((distinct < 0).sum(1), kind="stable"))
-        vectors = torch.empty(len(distinct), self.config.encoder_config.hidden_size, device=self.device)
-        size = TEXTS_PER_CHUNK.get(self.device.type, 64)
-        with self.inference():
-            for start in range(0, len(distinct), size):
-                rows = by_length[start : start + size]
-                vectors[rows] = self.iht.entity(torch.from_numpy(distinct)[rows].to(self.device))
-                if on_progress:
-                    on_progress(int(repeats[rows.numpy()].sum()))
-        return vectors[torch.from_numpy(inverse.ravel())]

@@ -1,8 +1,8 @@
 """What every model family shares: its graph, its entity table, prediction, saving and loading."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import save_file
-from transformers import AutoTokenizer, PreTrainedModel
+from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 from transformers.utils.hub import extract_commit_hash
 
@@ -24,9 +24,12 @@ from .checkpoint import (
     read_tensors,
     staged,
 )
+from .comparisons import PLAIN, Kernels
 from .edges import Queries
+from .entity_transformer import encode_distinct
 from .errors import IHTError
 from .model_graph import ModelGraph
+from .text_encoder import load_tokenizer, tokenize
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 NAN_SCORE = "The model gave a score that is NaN, so its ranking means nothing. Its weights are damaged."
@@ -47,6 +50,12 @@ class EncodedQueries:
     vectors: Any
     bonus: torch.Tensor
 
+    def bonus_for(self, answers: torch.Tensor) -> torch.Tensor:
+        """[queries], the bonus of one entity each."""
+        (rows, entities), values = self.bonus.indices(), self.bonus.values()
+        wanted = entities == answers[rows]
+        return values.new_zeros(len(answers)).index_copy_(0, rows[wanted], values[wanted])
+
 
 def sparse_bonus(
     rows: torch.Tensor, entities: torch.Tensor, values: torch.Tensor, shape: tuple[int, int]
@@ -57,59 +66,117 @@ def sparse_bonus(
 
 
 class LinkPredictor(PreTrainedModel):
-    """A model that encodes entities into a table, encodes queries, and scores the one against the other.
+    """A model that has a table of entities, encodes queries, and scores the one against the other.
 
-    A family implements those three and `table_inputs`. The loop, the ranker and `predict` need no more.
+    The loop, the ranker and `predict` need no more. A model that reads text also keeps its *encodings*: what
+    the encoder makes of every entity's text. For iHT those are the table.
     """
 
     _auto_class = "AutoModel"  # copies this folder's code into each checkpoint
+    saves_encodings = True
     graph: ModelGraph
     tokenizer: Any
-    _table: torch.Tensor | None = None
-    _table_fingerprints: tuple[str, ...] = ()
+    _encodings: torch.Tensor | None = None
+    _encoding_fingerprints: tuple[str, ...] = ()
 
-    def encode_rows(self, rows: np.ndarray, on_progress: Callable[[int], Any] | None = None) -> torch.Tensor:
-        """Entity row numbers -> their [rows, width] part of the table."""
-        raise NotImplementedError
+    def entity_table(self) -> torch.Tensor:
+        """[entities, table_width] in float32."""
+        return self.encodings()
 
     def encode_queries(self, queries: Queries, table: torch.Tensor) -> EncodedQueries:
         """An answer that a query names is only ever used to hide that triple from the model."""
         raise NotImplementedError
 
-    def score(self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor) -> torch.Tensor:
+    def score(
+        self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor, kernels: Kernels = PLAIN
+    ) -> torch.Tensor:
         """[queries, width], [entities, width] -> [queries, entities], before the bonus."""
         raise NotImplementedError
 
-    def table_inputs(self) -> tuple[str, list[torch.Tensor]]:
-        """The settings and the weights that the table is computed from."""
+    @property
+    def table_width(self) -> int:
         raise NotImplementedError
+
+    @property
+    def reads_text(self) -> bool:
+        return True
+
+    def text_model(self) -> tuple[torch.nn.Module, int]:
+        """What turns tokens into encodings, and their width."""
+        raise NotImplementedError
+
+    def encoding_inputs(self) -> tuple[str, list[torch.Tensor]]:
+        """The settings and the weights that the encodings are computed from."""
+        raise NotImplementedError
+
+    def initialize_tables(self) -> None:
+        """Sets whatever weights start from the encodings."""
+
+    @classmethod
+    def checked(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """A config takes any keyword, so a misspelt setting would pass unnoticed."""
+        if unknown := settings.keys() - {field.name for field in fields(cls.config_class)}:
+            raise IHTError(f"{cls.config_class.__name__} has no setting {min(unknown)!r}.")
+        return settings
 
     def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
         self.graph, self.tokenizer = graph, tokenizer
-        self._table = None
+        self._encodings = None
+        self._tokens: dict[tuple[str, int], np.ndarray] = {}
 
-    def current_table(self) -> torch.Tensor | None:
-        """The table, unless the weights or settings have changed since it was encoded."""
-        if self._table is None or fingerprint(*self.table_inputs()) not in self._table_fingerprints:
-            self._table = None
+    def entity_text(self, row: int) -> str:
+        return self.graph.entities.text(row, self.config.entity_text)
+
+    def tokenize_rows(self, rows: np.ndarray) -> np.ndarray:
+        return tokenize(self.tokenizer, map(self.entity_text, rows), self.config.max_tokens)
+
+    @property
+    def entity_tokens(self) -> np.ndarray:
+        """[entities, max_tokens], padded with -1."""
+        settings = self.config.entity_text, self.config.max_tokens
+        if settings not in self._tokens:
+            self._tokens = {settings: self.tokenize_rows(np.arange(len(self.graph.entities)))}
+        return self._tokens[settings]
+
+    def encode_entities(self, texts: Sequence[str]) -> torch.Tensor:
+        """Texts of the form "name, description" -> [texts, width] vectors, like the table's rows."""
+        self.text_model()  # says why, if there is none
+        texts = [texts] if isinstance(texts, str) else texts
+        return self.encode_tokens(tokenize(self.tokenizer, texts, self.config.max_tokens))
+
+    def encode_rows(self, rows: np.ndarray, on_progress: Callable[[int], Any] | None = None) -> torch.Tensor:
+        """Entity row numbers -> their part of the encodings."""
+        self.text_model()
+        return self.encode_tokens(self.entity_tokens[rows], on_progress)
+
+    def encode_tokens(
+        self, tokens: np.ndarray, on_progress: Callable[[int], Any] | None = None
+    ) -> torch.Tensor:
+        with self.inference():
+            return encode_distinct(*self.text_model(), tokens, self.device, on_progress)
+
+    def current_encodings(self) -> torch.Tensor | None:
+        """The encodings, unless the weights or settings have changed since they were made."""
+        if self._encodings is None or fingerprint(*self.encoding_inputs()) not in self._encoding_fingerprints:
+            self._encodings = None
         else:
-            self._table = self._table.to(self.device)
-        return self._table
+            self._encodings = self._encodings.to(self.device)
+        return self._encodings
 
-    def set_table(self, table: torch.Tensor) -> None:
-        """Declares `table` to be what the present weights encode, also when they are cast to 16 bits."""
-        self._table = table
-        self._table_fingerprints = tuple(
-            fingerprint(*self.table_inputs(), dtype) for dtype in (None, torch.bfloat16, torch.float16)
+    def set_encodings(self, encodings: torch.Tensor) -> None:
+        """Declares these to be what the present weights encode, also when they are cast to 16 bits."""
+        self._encodings = encodings
+        self._encoding_fingerprints = tuple(
+            fingerprint(*self.encoding_inputs(), dtype) for dtype in (None, torch.bfloat16, torch.float16)
         )
 
-    def entity_table(self) -> torch.Tensor:
-        """[entities, width] in float32, encoded only if there is no current table."""
-        table = self.current_table()
-        if table is None:
-            table = self.encode_rows(np.arange(len(self.graph.entities)))
-            self.set_table(table)
-        return table
+    def encodings(self) -> torch.Tensor:
+        """[entities, encoder's width] in float32, encoded only if there are no current ones."""
+        encodings = self.current_encodings()
+        if encodings is None:
+            encodings = self.encode_rows(np.arange(len(self.graph.entities)))
+            self.set_encodings(encodings)
+        return encodings
 
     @contextmanager
     def inference(self) -> Iterator[None]:
@@ -172,17 +239,19 @@ class LinkPredictor(PreTrainedModel):
             raise IHTError("Save first, then call model.push_to_hub(repo_id), which uploads every file.")
         if not is_main_process:
             return
-        table = self.entity_table()
         self.config.graph_fingerprint = self.graph.fingerprint
         marks = {"graph": self.graph.fingerprint}
         with staged(Path(save_directory)) as staging:
             # Always one file: beside shards, an earlier model.safetensors would be the one to load.
             super().save_pretrained(staging, **kwargs | {"max_shard_size": 2**62})
-            self.tokenizer.save_pretrained(staging)
+            if self.reads_text:
+                self.tokenizer.save_pretrained(staging)
             arrays = {name: torch.from_numpy(array) for name, array in self.graph.to_arrays().items()}
             save_file(arrays, staging / GRAPH_FILE, marks)
-            marks["inputs"] = " ".join(self._table_fingerprints)
-            save_file({"table": table.cpu().contiguous()}, staging / TABLE_FILE, marks)
+            if self.saves_encodings:
+                table = self.encodings().cpu().contiguous()
+                marks["inputs"] = " ".join(self._encoding_fingerprints)
+                save_file({"table": table}, staging / TABLE_FILE, marks)
 
     def push_to_hub(self, repo_id: str, *, private: bool = True, **kwargs: Any) -> Any:
         """Private unless told otherwise, since a checkpoint holds the whole graph."""
@@ -207,21 +276,18 @@ class LinkPredictor(PreTrainedModel):
         if info["missing_keys"]:
             raise IHTError(f"The checkpoint {source} lacks weights, such as {min(info['missing_keys'])}.")
 
-        arrays, graph_marks = read_tensors(graph_path)
-        tables, table_marks = read_tensors(locate(source, TABLE_FILE, hub))
-        for name, marks in ((GRAPH_FILE, graph_marks), (TABLE_FILE, table_marks)):
+        def read_side_file(name: str) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
+            tensors, marks = read_tensors(locate(source, name, hub))
             if marks.get("graph") != model.config.graph_fingerprint:
                 raise IHTError(f"{name} in {source} belongs to another graph than the model beside it.")
+            return tensors, marks
+
+        arrays, _ = read_side_file(GRAPH_FILE)
         graph = ModelGraph.from_arrays({name: array.numpy() for name, array in arrays.items()})
-        model.attach(graph, _load_tokenizer(source, model.config, hub))
-        model._table, model._table_fingerprints = tables["table"], tuple(table_marks["inputs"].split())
+        model.attach(
+            graph, load_tokenizer(source, model.config.encoder_config, hub) if model.reads_text else None
+        )
+        if model.saves_encodings:
+            tables, marks = read_side_file(TABLE_FILE)
+            model._encodings, model._encoding_fingerprints = tables["table"], tuple(marks["inputs"].split())
         return (model, info) if wants_info else model
-
-
-def _load_tokenizer(source: str | Path, config: Any, hub: dict[str, Any]) -> Any:
-    for name in ("tokenizer_config.json", "tokenizer.json"):
-        locate(source, name, hub)  # without its files a tokenizer loads all the same, with no words
-    try:
-        return AutoTokenizer.from_pretrained(source, config=config.encoder_config, **hub)
-    except Exception as error:  # the tokenizers library raises bare Exceptions
-        raise IHTError(f"The tokenizer in {source} is cut off or damaged ({error}).") from error

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerFast
 
+from .checkpoint import locate
 from .errors import IHTError
 
 # No token is this long, so the rest of a text would only be tokenized to be thrown away.
@@ -35,8 +36,8 @@ def public_name(name: str) -> str:
     return Path(name).resolve().name if Path(name).is_dir() else name
 
 
-def fetch_architecture(name: str, layers: int | None) -> tuple[Any, Any]:
-    """The config of the encoder's first `layers` layers, and its tokenizer."""
+def fetch_architecture(name: str, layers: int | None, tokens: int = 3) -> tuple[Any, Any]:
+    """The config of the encoder's first `layers` layers, and its tokenizer. It must take `tokens` tokens."""
     with _fetching(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -53,6 +54,11 @@ def fetch_architecture(name: str, layers: int | None) -> tuple[Any, Any]:
         config.num_hidden_layers = layers
         if getattr(config, "layer_types", None):
             config.layer_types = config.layer_types[:layers]
+    positions = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
+    if not 3 <= tokens <= positions:
+        raise IHTError(
+            f"max_tokens must be from 3 to {positions} for {name!r}, early fusion's token included."
+        )
     config.dtype = torch.float32  # 16-bit weights cannot be trained, and are slow on most CPUs
     return config, tokenizer
 
@@ -65,6 +71,18 @@ def fetch_weights(name: str, config: Any) -> dict[str, torch.Tensor]:
     if missing := [key for key in info["missing_keys"] if not key.startswith("pooler")]:
         raise IHTError(f"The text encoder {name!r} lacks weights, such as {min(missing)}.")
     return {key: value for key, value in encoder.state_dict().items() if not key.startswith("pooler")}
+
+
+def load_tokenizer(source: str | Path, encoder_config: Any, hub: dict[str, Any]) -> Any:
+    """A checkpoint's own tokenizer. With no encoder, it is a plain list of words."""
+    for name in ("tokenizer_config.json", "tokenizer.json"):
+        locate(source, name, hub)  # without its files a tokenizer loads all the same, with no words
+    try:
+        if encoder_config is None:
+            return PreTrainedTokenizerFast.from_pretrained(source, **hub)
+        return AutoTokenizer.from_pretrained(source, config=encoder_config, **hub)
+    except Exception as error:  # the tokenizers library raises bare Exceptions
+        raise IHTError(f"The tokenizer in {source} is cut off or damaged ({error}).") from error
 
 
 def tokenize(tokenizer: Any, texts: Iterable[str], max_tokens: int) -> np.ndarray:

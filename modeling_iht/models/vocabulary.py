@@ -49,6 +49,14 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def text(self, row: int, form: str) -> str:
+        """What an encoder reads: "name, description" in the form "full", else the name."""
+        name, description = self.names[row], self.descriptions[row]
+        return f"{name}, {description}" if description and form == "full" else name
+
+    def texts(self, form: str) -> Iterator[str]:
+        return (self.text(row, form) for row in range(len(self)))
+
     @cached_property
     def row_of_id(self) -> dict[str, int]:
         return {id_: row for row, id_ in enumerate(self.ids)}

@@ -6,8 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ..models.errors import IHTError
+from ..models.scorers import SCORERS
 
 PRECISIONS = ("no", "bf16", "fp16")
+
+
+def model_names() -> list[str]:
+    return ["iht", *SCORERS]
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class TrainingArguments:
     """
 
     output_dir: str | Path
+    model: str | None = None
     recipe: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     seed: int | None = None
@@ -41,6 +47,8 @@ class TrainingArguments:
         for name, (rule, holds) in rules.items():
             if (value := getattr(self, name)) is not None and not holds(value):
                 raise IHTError(f"--{name} must be {rule}, not {value}.")
+        if self.model not in (None, *model_names()):
+            raise IHTError(f"--model must be one of {', '.join(model_names())}, not {self.model!r}.")
         if self.mixed_precision not in (None, *PRECISIONS):
             raise IHTError(f"--mixed_precision must be one of {', '.join(PRECISIONS)}.")
         if isinstance(self.report_to, str):

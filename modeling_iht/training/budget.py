@@ -5,8 +5,10 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from accelerate import Accelerator
 
+from ..kernels.fused import FusedKernels
 from ..models.link_predictor import LinkPredictor
 from .hardware import from_all_ranks
 from .stage import Stage
@@ -41,7 +43,7 @@ class Budget:
 
     def step_seconds(self, stage: Stage) -> float:
         texts, queries = self.encoding_seconds(stage.texts_per_step), stage.queries_per_step
-        return TRAINING_COST * (texts + queries * self.seconds_per_query * stage.reads_table)
+        return TRAINING_COST * (texts + queries * self.seconds_per_query * stage.reads_encodings)
 
     def closing_seconds(self, stages: list[Stage]) -> float:
         """What it takes to encode and validate at the end of each stage."""
@@ -56,6 +58,8 @@ class Budget:
 
 def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
     """Seconds per entity on the slowest rank, from an even sample of them."""
+    if not model.reads_text:
+        return 0.0
     count = len(model.graph.entities)
     rows = np.linspace(
         0, count - 1, min(count, 8192 if accelerator.device.type == "cuda" else 256), dtype=int
@@ -75,7 +79,7 @@ def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
     queries = edges[
         np.linspace(0, len(edges) - 1, 32 if accelerator.device.type == "cpu" else 512, dtype=int)
     ]
-    table = model.encode_rows(np.array([0])).expand(entities, -1)
+    table = torch.ones(model.table_width, device=model.device).expand(entities, -1)
     block = table[:4096].contiguous()
     seconds = []
     with model.inference():
@@ -84,7 +88,7 @@ def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
             vectors = model.encode_queries(queries, table).vectors
             vectors.cpu()
             encoded = time.perf_counter()
-            (model.score(vectors, block) >= 0).sum(1).cpu()
+            (model.score(vectors, block, FusedKernels()) >= 0).sum(1).cpu()
             seconds.append(encoded - started + (time.perf_counter() - encoded) * entities / len(block))
     return from_all_ranks(accelerator, min(seconds) / len(queries)).max()
 

@@ -40,11 +40,11 @@ class _Collator:
     ) -> Batch:
         """All but the entities' own inputs. `entities` ascend, and are numbered as in `edges`."""
         labels = find_sorted(entities, queries.answers)
-        known = _columns(edges.answers_among(queries, entities), entities)
+        known = in_columns(edges.answers_among(queries, entities), entities)
         pairs: list[Pairs] = [(np.arange(len(queries)), labels, 0.0), (known.rows, known.targets, -np.inf)]
         arrays = {}
         if self.config.neighbor_bonus:
-            links = _columns(bonus_links(queries, seen.links), entities)
+            links = in_columns(bonus_links(queries, seen.links), entities)
             arrays = {"link_rows": links.rows, "link_columns": links.targets, "link_kinds": links.relations}
         pairs += exceptions
         positions = np.concatenate([rows * len(entities) + columns for rows, columns, _ in pairs])
@@ -69,8 +69,8 @@ class _Collator:
         If `weighted`, the loss estimates the softmax over all entities: a uniform negative stands for many,
         and the query's source and neighbours are negatives too, each for itself. A bonus needs that.
         """
-        queries = examples if isinstance(examples, Queries) else _as_queries(examples)
-        rng, pool = _new_rng(), self.graph.trained_entities
+        queries = examples if isinstance(examples, Queries) else as_queries(examples)
+        rng, pool = new_rng(), self.graph.trained_entities
         seen = self._look_around(self.graph.edges, queries, rng)
         context = np.column_stack([queries.sources, seen.neighbors])
         negatives = rng.choice(pool, min(num_negatives, len(pool)), replace=False)
@@ -116,7 +116,7 @@ class TableCollator(_Collator):
     def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 8192) -> None:
         _require_late_fusion(model)
         super().__init__(model)
-        self.num_negatives, self.table = num_negatives, model.entity_table()
+        self.num_negatives, self.table = num_negatives, model.encodings()
 
     def __call__(self, examples: Rows | Queries) -> Batch:
         batch, entities, _ = self._with_negatives(examples, self.num_negatives, weighted=True)
@@ -135,7 +135,7 @@ class EncodeOnceCollator(_Collator):
         size = len(subgraph.entities)
         edges = EdgeIndex.from_triples(subgraph.triples, size, self.graph.edges.num_relations)
         queries = Queries.from_triples(subgraph.asked)
-        seen = self._look_around(edges, queries, _new_rng())
+        seen = self._look_around(edges, queries, new_rng())
 
         # Undo the sampler's bias. An entity from another cluster stands for the many that were not drawn,
         # a hub for fewer since it is drawn more often, and one from the query's own cluster for itself.
@@ -152,17 +152,17 @@ class EncodeOnceCollator(_Collator):
         return batch
 
 
-def _columns(edges: Edges, entities: np.ndarray) -> Edges:
+def in_columns(edges: Edges, entities: np.ndarray) -> Edges:
     """The edges that lead to one of the batch's entities, with its column as their target."""
     columns = find_sorted(entities, edges.targets)
     return Edges(edges.rows, edges.relations, columns)[columns >= 0]
 
 
-def _as_queries(rows: Rows) -> Queries:
+def as_queries(rows: Rows) -> Queries:
     return Queries.from_triples(np.array([[row["head"], row["relation"], row["tail"]] for row in rows]))
 
 
-def _new_rng() -> np.random.Generator:
+def new_rng() -> np.random.Generator:
     return np.random.default_rng(int(torch.randint(2**62, ())))
 
 

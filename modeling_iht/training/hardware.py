@@ -57,8 +57,8 @@ def from_all_ranks(accelerator: Accelerator, *values: float) -> np.ndarray:
     return accelerator.gather(mine).cpu().numpy()
 
 
-def encode_table(accelerator: Accelerator, model: LinkPredictor, on_progress: Callable[[int], Any]) -> None:
-    """Gives every rank the table, each encoding its part."""
+def encode_graph(accelerator: Accelerator, model: LinkPredictor, on_progress: Callable[[int], Any]) -> None:
+    """Gives every rank all entities' encodings, each encoding its part."""
     rows = np.arange(len(model.graph.entities))
     size, ranks = -(-len(rows) // accelerator.num_processes), accelerator.num_processes
     with accelerator.autocast():
@@ -67,7 +67,14 @@ def encode_table(accelerator: Accelerator, model: LinkPredictor, on_progress: Ca
         )
     if ranks > 1:
         part = accelerator.gather(torch.nn.functional.pad(part, (0, 0, 0, size - len(part))))[: len(rows)]
-    model.set_table(part)
+    model.set_encodings(part)
+
+
+def seed_device(device: torch.device, seed: int) -> None:
+    """`torch.manual_seed` visits every kind of device, which is slow beside a step of a few milliseconds."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """iHT's model and stages, from a recipe."""
 
 import math
-from dataclasses import asdict, fields
 from functools import partial
 from typing import Any
 
@@ -12,29 +11,25 @@ from ..models.iht import IHTForLinkPrediction
 from ..models.iht_config import IHTConfig
 from ..models.model_graph import ModelGraph
 from .collators import EncodeOnceCollator, IHTCollator, TableCollator
-from .recipe import Recipe
-from .samplers import MAX_TRIPLES_PER_ENTITY, ClusterSampler, QuerySampler
-from .stage import Stage
+from .iht_recipe import IHTRecipe
+from .samplers import ClusterSampler, QuerySampler, new_queries_per_entity
+from .stage import TRAINED_PER_VALIDATED, Stage
 
 TABLE_STEPS_PER_ENCODER_STEP = 4
 TABLE_TIME_SHARE = 0.25
-# Training on a text costs three times as much as encoding it, so validation takes under a tenth of the time.
-TRAINED_PER_VALIDATED = 4
 # With fewer triples a relation, a quickly learned scale of the cosine grows until the model overfits.
 TRIPLES_TO_LEARN_A_SCALE = 2000
 
 
-def build_model(recipe: Recipe, graph: ModelGraph) -> IHTForLinkPrediction:
-    names = {field.name for field in fields(IHTConfig)}
-    settings = {name: value for name, value in asdict(recipe).items() if name in names}
-    settings["context_width"] = recipe.context_width or None
+def build_model(recipe: IHTRecipe, graph: ModelGraph) -> IHTForLinkPrediction:
+    settings = recipe.config_settings(IHTConfig) | {"context_width": recipe.context_width or None}
     return IHTForLinkPrediction.from_text_encoder(
         recipe.text_encoder, graph, recipe.entity_layers or None, recipe.random_init, **settings
     )
 
 
 def build_stages(
-    recipe: Recipe, model: IHTForLinkPrediction, validation: np.ndarray, seed: int, ranks: int
+    recipe: IHTRecipe, model: IHTForLinkPrediction, validation: np.ndarray, seed: int, ranks: int
 ) -> list[Stage]:
     graph = model.graph
     queries, entities = len(graph.edges), len(graph.entities)
@@ -49,7 +44,7 @@ def build_stages(
             time_share=1 - TABLE_TIME_SHARE,
             step_share=1,
             learning_rates=_context_rates(recipe, model) + _entity_rates(recipe, model),
-            reads_table=False,
+            reads_encodings=False,
             texts_per_step=texts,
             queries_per_step=math.ceil(queries_per_step),
             table_texts=table_texts,
@@ -73,13 +68,10 @@ def build_stages(
 
     def encode_once(seed: int) -> Stage:
         texts = min(recipe.batch_entities, len(graph.trained_entities))
-        new_queries_per_text = np.clip(
-            queries / len(graph.trained_entities) / 2, 1, 2 * MAX_TRIPLES_PER_ENTITY
-        )
         return encoder_stage(
             "encode-once",
             recipe.encode_once_epochs,
-            queries_per_step=texts * new_queries_per_text,
+            queries_per_step=texts * new_queries_per_entity(graph.edges, graph.trained_entities),
             texts=texts,
             make_sampler=partial(
                 ClusterSampler,
@@ -103,7 +95,7 @@ def build_stages(
             learning_rates=_context_rates(recipe, model),
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
             make_collator=partial(TableCollator, model, recipe.table_negatives),
-            reads_table=True,
+            reads_encodings=True,
             texts_per_step=0,
             queries_per_step=size,
             table_texts=0,
@@ -114,7 +106,7 @@ def build_stages(
     return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
 
 
-def _context_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
+def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
     """A few weights act on the logits directly, and have further to go than the rest."""
     triples_per_relation = len(model.graph.edges) / 2 / len(model.graph.relations)
     scale_rate = recipe.bonus_learning_rate * min(1.0, triples_per_relation / TRIPLES_TO_LEARN_A_SCALE)
@@ -130,7 +122,7 @@ def _context_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[fl
     return [(recipe.learning_rate, list(rest.values())), *direct]
 
 
-def _entity_rates(recipe: Recipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
+def _entity_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
     entity = model.iht.entity
     if recipe.random_init:
         return [(recipe.learning_rate, list(entity.parameters()))]

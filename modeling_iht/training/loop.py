@@ -11,7 +11,7 @@ from accelerate import Accelerator
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from .budget import ESTIMATE_MARGIN, Budget, StageClock
-from .hardware import encode_table, from_all_ranks, release_free_memory
+from .hardware import encode_graph, from_all_ranks, release_free_memory
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
 from .reporter import Reporter
@@ -50,6 +50,9 @@ class Loop:
         self.next_save = time.time() + MIN_SECONDS_BETWEEN_SAVES
         if state.step:
             load_model_tensors(self.model, self.folder.read_tensors())
+        elif self.model.reads_text and (not self.stages or self.stages[0].reads_encodings):
+            self._encode_graph()
+            self.model.initialize_tables()
         while state.stage < len(self.stages):
             stage = self.stages[state.stage]
             if state.progress < 1:
@@ -62,13 +65,13 @@ class Loop:
             if state.stage < len(self.stages):
                 self._save()
         self._restore_best(after_step=0)
-        self._encode_table()
+        self._encode_graph()
         self.model.requires_grad_(True).eval()
 
     def _take_steps(self, stage: Stage, save_steps: int | None) -> None:
         state, budget = self.state, self.budget
-        if stage.reads_table:
-            self._encode_table()
+        if stage.reads_encodings:
+            self._encode_graph()
         runner = StageRunner(self.accelerator, self.model, stage, self.recipe)
         if state.stage_step:
             runner.load(self.folder.read_tensors())
@@ -88,7 +91,7 @@ class Loop:
                 stop, save_due = wishes.max(axis=0)
                 if self._validation_due(stage):
                     self._validate(stage)
-                # At its end a stage is saved before the table is encoded, since that can take long.
+                # At its end a stage is saved before the graph is encoded, since that can take long.
                 if stop or save_due or state.progress >= 1 or (save_steps and state.step % save_steps == 0):
                     self._save(runner)
                 if stop:
@@ -131,10 +134,11 @@ class Loop:
     def _validation_due(self, stage: Stage) -> bool:
         state, gap = self.state, 1 / VALIDATIONS_PER_STAGE
         is_time = state.validated_progress + gap <= state.progress < 1 - gap / 2
-        return is_time and state.step - state.validated_step >= stage.steps_per_validation
+        is_cheap = state.step - state.validated_step >= stage.steps_per_validation
+        return self.validate is not None and is_time and is_cheap
 
-    def _encode_table(self) -> None:
-        if self.model.current_table() is not None:
+    def _encode_graph(self) -> None:
+        if not self.model.reads_text or self.model.current_encodings() is not None:
             return
         total, done, started = len(self.model.graph.entities), 0, time.time()
 
@@ -144,13 +148,14 @@ class Loop:
             left = (time.time() - started) * (total - done) / done
             self.reporter.progress(f"encoding {total:,} entities", done / total, left)
 
-        encode_table(self.accelerator, self.model, advance)
+        encode_graph(self.accelerator, self.model, advance)
 
     def _validate(self, stage: Stage) -> None:
         state = self.state
+        self._encode_graph()
+        stage.settle()
         if self.validate is None:
             return
-        self._encode_table()
         started = time.time()
         metrics = self.validate()
         self.budget.ranking_seconds = ESTIMATE_MARGIN * (time.time() - started)

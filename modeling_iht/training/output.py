@@ -57,7 +57,12 @@ def save_model(model: LinkPredictor, record: dict[str, Any], directory: Path) ->
     """The checkpoint, its record and its card, all or none."""
     for leftover in directory.glob(".saving-*"):  # from a kill in the middle of an earlier save
         shutil.rmtree(leftover, ignore_errors=True)
+    replaces_a_model = (directory / WEIGHTS_FILE).exists()
     with staged(directory) as staging:
         model.save_pretrained(staging)
         (staging / RECORD_FILE).write_text(json.dumps(record, indent=2), encoding="utf-8")
         (staging / CARD_FILE).write_text(model_card(model, record), encoding="utf-8")
+        written = {path.name for path in staging.iterdir()}
+    if replaces_a_model:  # of another family, whose table or tokenizer would tell of its graph
+        for name in SAVED_FILES - written:
+            (directory / name).unlink(missing_ok=True)

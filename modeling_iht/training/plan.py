@@ -11,8 +11,8 @@ from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from .budget import ESTIMATE_MARGIN, Budget, measure_encoding, measure_ranking
+from .families import family_of
 from .hardware import from_all_ranks
-from .iht_stages import build_model, build_stages
 from .recipe import Recipe
 from .reporter import Reporter, clock_time
 from .run_state import RunState
@@ -37,9 +37,10 @@ def plan(
     Whatever is changed to fit the budget goes into `state`, so that a resumed run keeps to it.
     """
     options = state.options
-    recipe = Recipe(**options["settings"])
+    family = family_of(options["model"])
+    recipe = family.recipe_class(**options["settings"])
     torch.manual_seed(options["seed"])
-    model = build_model(recipe, graph).to(accelerator.device)
+    model = family.build_model(recipe, graph).to(accelerator.device)
     budget.seconds_per_text = measure_encoding(accelerator, model)
     budget.seconds_per_query = measure_ranking(accelerator, model)
     if "validation_triples" not in options:
@@ -52,7 +53,7 @@ def plan(
     ]
     budget.ranking_seconds = 2 * len(sample) * budget.seconds_per_query
 
-    stages = build_stages(recipe, model, sample, options["seed"], accelerator.num_processes)
+    stages = family.build_stages(recipe, model, sample, options["seed"], accelerator.num_processes)
     if options["max_steps"] is not None:
         stages = [stage for stage in share_steps(stages, options["max_steps"]) if stage.steps]
     elif options["max_minutes"]:
@@ -60,10 +61,10 @@ def plan(
 
     remaining = stages[state.stage :]
     needed = budget.closing_seconds(remaining) + sum(map(budget.step_seconds, remaining))
-    if not state.step and (not stages or stages[0].reads_table):
+    if not state.step and (not stages or stages[0].reads_encodings):
         needed += budget.encoding_seconds(len(graph.entities) / accelerator.num_processes)
     left = from_all_ranks(accelerator, budget.left()).min()
-    layers = model.config.encoder_config.num_hidden_layers
+    layers = getattr(model.config.encoder_config, "num_hidden_layers", 1)
     may_cut = not recipe.entity_layers and not state.step and layers > 1
     least = needed / layers if may_cut else needed
     # A run that resumes under the limit that it began with always gets to finish.

@@ -42,7 +42,9 @@ def train(
         return record
     check_output(arguments)
     saved = folder.read_state() if arguments.resume and folder.exists() else None
-    options, model_graph = resolve_options(arguments, graph, accelerator, saved.options if saved else None)
+    options, model_graph = resolve_options(
+        arguments, graph, accelerator, saved.options if saved else None, reporter.say
+    )
     state = replace(saved, options=options) if saved else RunState(options)
     budget.started -= state.seconds
     if not saved or options["max_minutes"] != saved.options["max_minutes"]:
@@ -61,8 +63,8 @@ def train(
             stack.enter_context(folder.claimed(state))
         stack.enter_context(reporter.tracking(asdict(recipe)))
         reporter.say(
-            f"{'Resuming' if saved else 'Training'} iHT-{'G' if recipe.num_neighbors else 'E'} "
-            f"from {model.config.base_encoder} on {graph.name} "
+            f"{'Resuming' if saved else 'Training'} {recipe.title} "
+            f"{f'from {model.config.base_encoder}' if model.reads_text else 'with no text'} on {graph.name} "
             f"({len(model_graph.edges) // 2:,} triples, {graph.num_entities:,} entities), "
             f"{describe_hardware(accelerator)}."
         )
@@ -93,6 +95,7 @@ def _record(
     """What was run and how it went, with no local path."""
     kept_step = state.step if state.best_step is None else state.best_step
     return {
+        "title": recipe.title,
         "dataset": graph.summary(),
         **{name: state.options[name] for name in DEFAULTS},
         "settings": asdict(recipe) | {"text_encoder": model.config.base_encoder},

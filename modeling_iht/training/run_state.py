@@ -50,15 +50,15 @@ class RunState:
 
 
 def model_tensors(model: LinkPredictor) -> Tensors:
-    """The weights, and the table if it is current."""
-    table = model.current_table()
-    return with_prefix("model", model.state_dict()) | ({} if table is None else {"table": table})
+    """The weights, and the encodings if they are current."""
+    encodings = model.current_encodings()
+    return with_prefix("model", model.state_dict()) | ({} if encodings is None else {"encodings": encodings})
 
 
 def load_model_tensors(model: LinkPredictor, tensors: Tensors) -> None:
     model.load_state_dict(under_prefix("model", tensors))
-    if "table" in tensors:
-        model.set_table(tensors["table"].clone())  # a copy lets go of the file
+    if "encodings" in tensors:
+        model.set_encodings(tensors["encodings"].clone())  # a copy lets go of the file
 
 
 def with_prefix(prefix: str, tensors: Tensors) -> Tensors:

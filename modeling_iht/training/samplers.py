@@ -69,6 +69,11 @@ class Subgraph:
     asked: np.ndarray
 
 
+def new_queries_per_entity(edges: EdgeIndex, entities: np.ndarray) -> float:
+    """Roughly how many queries that are still waiting for their turn each entity of a subgraph brings."""
+    return float(np.clip(len(edges) / len(entities) / 2, 1, 2 * MAX_TRIPLES_PER_ENTITY))
+
+
 class ClusterSampler:
     """Draws many small connected clusters and a few uniform entities, with the edges among them.
 

@@ -7,7 +7,11 @@ from typing import Any
 
 import torch
 
+from ..kernels.row_optimizer import RowOptimizer
 from .samplers import Sampler
+
+# Training on a text costs three times as much as encoding it, so validation takes under a tenth of the time.
+TRAINED_PER_VALIDATED = 4
 
 
 @dataclass(frozen=True)
@@ -18,11 +22,13 @@ class Stage:
         time_share, step_share: its weight when `--max_minutes` or `--max_steps` is shared out.
         learning_rates: the weights that it trains, by peak learning rate. All others are frozen.
         make_collator: called when the stage begins. Its batches go to the model's `forward`.
-        reads_table: whether the table must be encoded first.
+        reads_encodings: whether every entity's text must be encoded first.
         texts_per_step, queries_per_step: roughly what one rank does in a step, to plan the time by.
         table_texts: what one rank must encode before the stage's weights can be validated or saved.
         steps_per_validation: the fewest steps between validations, so that these stay a small cost.
         accumulation: batches per step on each rank.
+        make_row_optimizer: if given, each weight is a table whose touched rows it updates. Else AdamW runs.
+        settle: brings the weights that follow from the trained ones up to date. Training reads none of them.
     """
 
     name: str
@@ -32,12 +38,18 @@ class Stage:
     learning_rates: list[tuple[float, list[torch.nn.Parameter]]]
     make_sampler: Callable[[], Sampler]
     make_collator: Callable[[], Callable[[Any], dict[str, torch.Tensor]]]
-    reads_table: bool
+    reads_encodings: bool
     texts_per_step: int
     queries_per_step: int
     table_texts: int
     steps_per_validation: int
     accumulation: int = 1
+    make_row_optimizer: Callable[[torch.Tensor], RowOptimizer] | None = None
+    settle: Callable[[], None] = lambda: None
+
+    @property
+    def weights(self) -> list[torch.nn.Parameter]:
+        return [weight for _, weights in self.learning_rates for weight in weights]
 
 
 def share_steps(stages: list[Stage], total: int) -> list[Stage]:
@@ -47,8 +59,3 @@ def share_steps(stages: list[Stage], total: int) -> list[Stage]:
     return [
         replace(stage, steps=end - start) for stage, (start, end) in zip(stages, pairwise(ends), strict=True)
     ]
-
-
-def rate_factor(progress: float, warmup: float) -> float:
-    """Rises linearly from 0 to 1 over the first `warmup` of a stage, then falls linearly to 0."""
-    return progress / warmup if progress < warmup else max(0.0, 1 - progress) / max(1 - warmup, 1e-9)

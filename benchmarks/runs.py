@@ -1,0 +1,50 @@
+"""Measurements that are made once and kept, so that a benchmark can be stopped and repeated."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+IHT = [sys.executable, "-m", "modeling_iht.cli"]
+
+
+def remembered(folder, name, measure):
+    saved = folder / f"{name}.json"
+    if not saved.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        unfinished = saved.with_suffix(".part")
+        unfinished.write_text(json.dumps(measure()))
+        unfinished.replace(saved)
+    return json.loads(saved.read_text())
+
+
+def verdict(holds):
+    return "meets" if holds else "MISSES"
+
+
+def evaluate(model, dataset, *flags):
+    return json.loads(
+        subprocess.check_output([*IHT, "evaluate", model, "--dataset", dataset, "--json", *flags])
+    )
+
+
+def trained(dataset, folder, model, minutes, **options):
+    """The checkpoint of one `iht train`, and its wall time, peak memory and test figures."""
+    name = "-".join([dataset.name.lower(), model, f"{minutes:g}", *map(str, options.values())])
+    checkpoint = folder / name
+    options |= {"dataset": dataset, "output_dir": checkpoint, "model": model, "max_minutes": minutes}
+
+    def measure():
+        started = time.perf_counter()
+        flags = [f"--{option}={value}" for option, value in options.items()]
+        _, status, usage = os.wait4(subprocess.Popen([*IHT, "train", *flags, "--overwrite"]).pid, 0)
+        if status:
+            sys.exit("Training failed.")
+        return {
+            "minutes": (time.perf_counter() - started) / 60,
+            "peak_gb": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+            "test": evaluate(checkpoint, dataset, *([] if model == "iht" else ["--no_baselines"])),
+        }
+
+    return checkpoint, remembered(folder, name, measure)

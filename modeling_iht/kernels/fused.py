@@ -1,0 +1,116 @@
+"""Scores and their gradients, straight from the vectors, with no queries x candidates x width tensor."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..models.comparisons import METRICS, Kernels
+
+# Distinct or not, the rows of a table and a gradient for each.
+Piece = tuple[Tensor, Tensor]
+
+
+class FusedKernels(Kernels):
+    """Compiled loops on a CPU, where no matrix product does the job. Other devices take the plain slices."""
+
+    def all_pairs(self, metric: str, queries: Tensor, candidates: Tensor) -> Tensor:
+        if metric in ("dot", "l2") or not _compiled_for(queries, candidates):
+            return super().all_pairs(metric, queries, candidates)
+        return _Scores.apply(queries, candidates, None, metric, None)
+
+    def chosen(self, metric: str, queries: Tensor, table: Tensor, rows: Tensor) -> Tensor:
+        if not _compiled_for(queries, table):
+            return super().chosen(metric, queries, table, rows)
+        return _Scores.apply(queries, table, rows, metric, self.collector(table))
+
+    def collector(self, table: Tensor) -> Callable[[Tensor, Tensor], None] | None:
+        """What takes a table's gradient row by row, in place of autograd's whole-table one."""
+        return None
+
+
+class RowTape(FusedKernels):
+    """Keeps the gradients of `tables` as pieces, so that a step costs the rows it reads and no more."""
+
+    def __init__(self, tables: list[nn.Parameter]) -> None:
+        self.pieces: dict[Tensor, list[Piece]] = {table: [] for table in tables}
+
+    def collector(self, table: Tensor) -> Callable[[Tensor, Tensor], None] | None:
+        if table not in self.pieces or not torch.is_grad_enabled():
+            return None
+        return lambda rows, gradients: self.pieces[table].append((rows, gradients))
+
+    def lookup(self, table: Tensor, rows: Tensor) -> Tensor:
+        collect = self.collector(table)
+        if collect is None:
+            return super().lookup(table, rows)
+        vectors = table.detach().index_select(0, rows).requires_grad_()
+        vectors.register_hook(partial(collect, rows))
+        return vectors
+
+    def take(self, table: Tensor) -> list[Piece]:
+        """The gradient so far, which starts again from nothing. Any use but a lookup gives a whole one."""
+        pieces, self.pieces[table] = self.pieces[table], []
+        if table.grad is not None:
+            pieces.append((torch.arange(len(table), device=table.device), table.grad))
+            table.grad = None
+        return pieces
+
+
+def _compiled_for(*tensors: Tensor) -> bool:
+    return all(tensor.device.type == "cpu" and tensor.dtype == torch.float32 for tensor in tensors)
+
+
+class _Scores(torch.autograd.Function):
+    """Queries against their own `rows` of a table, or with None against all of it."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        queries: Tensor,
+        table: Tensor,
+        rows: Tensor | None,
+        metric: str,
+        collect: Callable | None,
+    ) -> Tensor:
+        from . import compiled  # numba is slow to import, and a matrix product needs none
+
+        code = METRICS.index(metric)
+        if rows is None:
+            scores = queries.new_empty(len(queries), len(table))
+            compiled.run(compiled.score_all_pairs, code, queries, table, scores)
+        else:
+            if rows.numel() and not 0 <= rows.min() <= rows.max() < len(table):
+                raise IndexError("A candidate is no row of the table.")
+            scores = queries.new_empty(rows.shape)
+            compiled.run(compiled.score_chosen, code, queries, table, rows, scores)
+        context.save_for_backward(queries, table, rows, scores)
+        context.metric, context.collect = metric, collect
+        return scores
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        from . import compiled
+
+        queries, table, rows, scores = context.saved_tensors
+        pulls = (gradients[0] / scores).nan_to_num_(0.0, 0.0, 0.0) if context.metric == "l2" else gradients[0]
+        weights, (count, columns) = pulls.contiguous().numpy().ravel(), scores.shape
+        partners = np.tile(np.arange(columns), count) if rows is None else rows.numpy().ravel()
+        add_up = partial(compiled.run, compiled.sum_gradients, METRICS.index(context.metric))
+
+        of_queries = queries.new_empty(queries.shape)
+        add_up(
+            queries, np.arange(count), table, np.arange(count + 1) * columns, partners, weights, of_queries
+        )
+        used, starts, order = compiled.group_by_row(partners)
+        of_rows = table.new_empty(len(used), table.shape[1])
+        add_up(table, used, queries, starts, order // columns, weights[order], of_rows)
+        of_table = None
+        if context.collect:
+            context.collect(torch.from_numpy(used), of_rows)
+        elif context.needs_input_grad[1]:
+            of_table = torch.zeros_like(table).index_copy_(0, torch.from_numpy(used), of_rows)
+        return of_queries, of_table, None, None, None

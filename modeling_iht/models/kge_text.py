@@ -1,0 +1,92 @@
+"""Pretrain-KGE's two ways from text to vectors. Each encodes tokens, and then projects the encodings."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+from torch import Tensor, nn
+from transformers import PreTrainedTokenizerFast
+
+from .comparisons import PLAIN, Kernels
+from .entity_transformer import EntityTransformer
+from .kge_config import PretrainKGEConfig
+from .scorers import SCORERS
+
+UNKNOWN_WORD = "<unknown word>"  # row 0. No text splits into it, as it holds a space
+MAX_WORDS = 1_000_000
+# How far into the tanh an entity's projection starts. Text similarity is then a useful first score.
+ENTITY_GAIN, RELATION_GAIN = 0.3, 0.05
+
+
+class ProjectedTransformer(nn.Module):
+    """Equations 5 to 7: one encoder, a projection each for entities and relations, and tanh on every part."""
+
+    def __init__(self, config: PretrainKGEConfig) -> None:
+        super().__init__()
+        self.config, self.width = config, config.encoder_config.hidden_size
+        self.transformer = EntityTransformer(config)
+        self.entities = nn.Linear(self.width, config.width)
+        self.relations = nn.Linear(self.width, config.relation_width * (1 + config.reciprocal))
+
+    def initialize(self) -> None:
+        """Relations start close to moving nothing."""
+        for projection, gain in ((self.entities, ENTITY_GAIN), (self.relations, RELATION_GAIN)):
+            nn.init.normal_(projection.weight, std=gain / self.width**0.5)
+        real_parts = self.relations.bias.view(-1, self.config.relation_width)[:, : self.config.dimension]
+        nn.init.constant_(real_parts, SCORERS[self.config.scorer].identity)
+
+    def forward(self, tokens: Tensor, kernels: Kernels = PLAIN) -> Tensor:
+        """[texts, length] token ids padded with -1 -> [texts, encoder width]"""
+        pooled = self.transformer(tokens)
+        # A mean shrinks as its text grows, and a [CLS] state does not.
+        return nn.functional.rms_norm(pooled, (self.width,)) if self.config.pooling == "mean" else pooled
+
+    def entity_vectors(self, encodings: Tensor) -> Tensor:
+        return self._project(self.entities, encodings)
+
+    def relation_vectors(self, encodings: Tensor) -> Tensor:
+        """[relations, encoder width] -> rows like the relation table's: two each if they are reciprocal."""
+        return self._project(self.relations, encodings).view(-1, self.config.relation_width)
+
+    def encoding_weights(self) -> list[Tensor]:
+        return list(self.transformer.parameters())
+
+    def _project(self, projection: nn.Linear, encodings: Tensor) -> Tensor:
+        return self.config.vector_range * projection(encodings.to(projection.weight.dtype)).float().tanh()
+
+
+class WordAverage(nn.Module):
+    """Equation 8: the mean of word vectors that start at random. Relations are not read from text."""
+
+    def __init__(self, config: PretrainKGEConfig) -> None:
+        super().__init__()
+        self.config, self.width = config, config.width
+        self.words = nn.Embedding(config.num_words, config.width)
+
+    def initialize(self) -> None:
+        nn.init.uniform_(self.words.weight, -self.config.init_range, self.config.init_range)
+
+    def forward(self, tokens: Tensor, kernels: Kernels = PLAIN) -> Tensor:
+        known = tokens > 0
+        words, columns = tokens[known].long().unique(return_inverse=True)
+        counts = known.sum(1)
+        vectors = kernels.lookup(self.words.weight, words)
+        return nn.functional.embedding_bag(columns, vectors, counts.cumsum(0) - counts, mode="mean")
+
+    def entity_vectors(self, encodings: Tensor) -> Tensor:
+        return encodings
+
+    def encoding_weights(self) -> list[Tensor]:
+        return [self.words.weight]
+
+
+def word_tokenizer(texts: Iterable[str]) -> Any:
+    """A tokenizer of the lower-cased words in `texts`."""
+    tokenizer = Tokenizer(models.WordLevel(unk_token=UNKNOWN_WORD))
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    trainer = trainers.WordLevelTrainer(
+        vocab_size=MAX_WORDS, special_tokens=[UNKNOWN_WORD], show_progress=False
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer)

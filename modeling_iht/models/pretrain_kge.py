@@ -1,0 +1,240 @@
+"""Pretrain-KGE: "Learning Knowledge Representation from Pretrained Models for Knowledge Graph Embeddings".
+
+Zhang et al. 2020.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .comparisons import PLAIN, Kernels
+from .edges import Queries
+from .errors import IHTError
+from .kge_config import NO_TEXT, WORD_AVERAGE, PretrainKGEConfig
+from .kge_losses import LOSSES, mean_squares, n3
+from .kge_text import ProjectedTransformer, WordAverage, word_tokenizer
+from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
+from .model_graph import ModelGraph
+from .scorers import SCORERS, Scorer
+from .text_encoder import fetch_architecture, fetch_weights, public_name, tokenize
+
+
+class PretrainKGEForLinkPrediction(LinkPredictor):
+    """An embedding model with its graph, and the text encoder that its tables start from.
+
+    The two tables are weights, and only they are read to predict. `initialize_tables` fills them from text.
+    """
+
+    config_class = PretrainKGEConfig
+    main_input_name = "sources"
+    _supports_sdpa = True
+    saves_encodings = False
+
+    def __init__(self, config: PretrainKGEConfig) -> None:
+        super().__init__(config)
+        self.scorer = SCORERS[config.scorer](config)
+        self.entities = nn.Embedding(config.num_entities, config.width)
+        self.relations = nn.Embedding(config.num_relations * (1 + config.reciprocal), config.relation_width)
+        self.text: Any = None
+        if self.reads_text:
+            self.text = WordAverage(config) if config.num_words else ProjectedTransformer(config)
+            # Carries a text's vector over to where training has moved the table.
+            self.alignment = nn.Linear(config.width, config.width)
+        self.post_init()
+        for table in (self.entities, self.relations):
+            nn.init.uniform_(table.weight, -config.init_range, config.init_range)
+        if self.reads_text:
+            self.text.initialize()
+            nn.init.eye_(self.alignment.weight)
+
+    @classmethod
+    def from_text_encoder(
+        cls,
+        text_encoder: str | Path,
+        graph: Any,
+        entity_layers: int | None = None,
+        random_init: bool = False,
+        **settings: Any,
+    ) -> "PretrainKGEForLinkPrediction":
+        """A new model for a `KnowledgeGraph`. `settings` are those of `PretrainKGEConfig`.
+
+        `text_encoder` is "none", "word-average", or a BERT-like encoder from the Hub or a folder. Of that it
+        takes the first `entity_layers` layers, with their weights unless `random_init`.
+        """
+        name = str(text_encoder)
+        graph = graph if isinstance(graph, ModelGraph) else ModelGraph.from_knowledge_graph(graph)
+        sizes = {"num_entities": len(graph.entities), "num_relations": len(graph.relations)}
+        settings = cls.checked(settings) | sizes | {"base_encoder": name}
+        config, tokenizer = PretrainKGEConfig(**settings), None
+        if name == WORD_AVERAGE:
+            tokenizer = word_tokenizer(graph.entities.texts(config.entity_text))
+            config.num_words = len(tokenizer)
+        elif name != NO_TEXT:
+            config.encoder_config, tokenizer = fetch_architecture(name, entity_layers, config.max_tokens)
+            config.base_encoder = public_name(name)
+        model = cls(config)
+        if config.encoder_config is not None and not random_init:
+            model.text.transformer.encoder.load_state_dict(fetch_weights(name, config.encoder_config))
+        model.attach(graph, tokenizer)
+        return model
+
+    def forward(
+        self,
+        sources: Tensor,
+        relations: Tensor,
+        labels: Tensor | None = None,
+        candidates: Tensor | None = None,
+        log_weights: Tensor | None = None,
+        query_weights: Tensor | None = None,
+        anchors: Tensor | None = None,
+        kernels: Kernels = PLAIN,
+        **inputs: Tensor,
+    ) -> LinkPredictionOutput:
+        """Scores a collator's queries against its candidates.
+
+        Args:
+            sources: [queries], as rows of the batch's entities.
+            relations: [queries] directed relations, by the batch's numbering of them.
+            labels: [queries], each answer's column in the logits.
+            candidates: [queries, columns], each query's own rows of the batch's entities. Without it,
+                every query is scored against all of them.
+            log_weights: [queries, columns], the log of how many negatives each stands for. -inf is none.
+            query_weights: [queries], their shares of the loss.
+            anchors: [2 x queries, width], what the penalty holds the sources and then the answers to.
+            inputs: those of `batch_vectors`.
+        """
+        entities, relation_table = self.batch_vectors(kernels, **inputs)
+        # In 16 bits, the distance between two close vectors would be lost.
+        with torch.autocast(self.device.type, enabled=False):
+            source_vectors = kernels.lookup(entities, sources)
+            relation_vectors, queries = self._move(source_vectors, relations, relation_table, kernels)
+            logits = self._compare(queries, entities, candidates, kernels)
+            logits = logits if log_weights is None else logits + log_weights
+            if labels is None:
+                return LinkPredictionOutput(logits=logits)
+            losses = LOSSES[self.config.loss](logits, labels, self.config)
+            loss = losses.mean() if query_weights is None else losses @ query_weights / query_weights.sum()
+            if self.config.regularization and self.config.loss in ("softmax", "softplus"):
+                answers = labels if candidates is None else candidates.gather(1, labels[:, None])[:, 0]
+                ends = torch.cat([source_vectors, kernels.lookup(entities, answers)])
+                loss = loss + self._penalty(ends if anchors is None else ends - anchors, relation_vectors)
+        return LinkPredictionOutput(loss=loss, logits=logits)
+
+    def batch_vectors(
+        self,
+        kernels: Kernels = PLAIN,
+        entity_rows: Tensor | None = None,
+        entity_tokens: Tensor | None = None,
+        entity_encodings: Tensor | None = None,
+        relation_tokens: Tensor | None = None,
+        relation_encodings: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """The batch's entities and relations, from tokens, from encodings, or else from the tables.
+
+        The entities are `entity_rows` of their table, or by default all of it.
+        """
+        if entity_tokens is not None:
+            entity_encodings = self.text(entity_tokens, kernels)
+        if relation_tokens is not None:
+            relation_encodings = self.text(relation_tokens, kernels)
+        entities, relations = self.entities.weight, self.relations.weight
+        if entity_encodings is not None:
+            entities = self.text.entity_vectors(entity_encodings)
+        elif entity_rows is not None:
+            entities = kernels.lookup(entities, entity_rows)
+        if relation_encodings is not None:
+            relations = self.text.relation_vectors(relation_encodings)
+        return entities, relations
+
+    def initialize_tables(self) -> None:
+        """The initialising phase: each table row becomes the vector of its text."""
+        with self.inference():
+            self.entities.weight.copy_(self.text_vectors())
+            if self.config.encoder_config is not None:
+                self.relations.weight.copy_(self.text.relation_vectors(self.relation_encodings()))
+            self.alignment.weight.copy_(torch.eye(self.config.width))
+            self.alignment.bias.zero_()
+
+    def text_vectors(self) -> Tensor:
+        """[entities, width], the table as the initialising phase makes it."""
+        encodings = self.encodings()
+        with self.inference():
+            return torch.cat([self.text.entity_vectors(block) for block in encodings.split(8192)])
+
+    def relation_tokens(self) -> np.ndarray:
+        texts = self.graph.relations.texts(self.config.entity_text)
+        return tokenize(self.tokenizer, texts, self.config.max_tokens)
+
+    def relation_encodings(self) -> Tensor:
+        return self.encode_tokens(self.relation_tokens())
+
+    def encode_entities(self, texts: Sequence[str]) -> Tensor:
+        encodings = super().encode_entities(texts)
+        with self.inference():
+            return self.alignment(self.text.entity_vectors(encodings).to(self.dtype)).float()
+
+    @property
+    def reads_text(self) -> bool:
+        return bool(self.config.num_words) or self.config.encoder_config is not None
+
+    @property
+    def table_width(self) -> int:
+        return self.config.width
+
+    def text_model(self) -> tuple[nn.Module, int]:
+        if not self.reads_text:
+            raise IHTError("This model was trained with no text encoder, so it cannot read text.")
+        return self.text, self.text.width
+
+    def encoding_inputs(self) -> tuple[str, list[Tensor]]:
+        config = self.config
+        return f"{config.entity_text} {config.max_tokens} {config.pooling}", self.text.encoding_weights()
+
+    def entity_table(self) -> Tensor:
+        return self.entities.weight.detach().float()
+
+    def encode_queries(self, queries: Queries, table: Tensor) -> EncodedQueries:
+        sources, relations = (
+            torch.from_numpy(a).to(self.device) for a in (queries.sources, queries.relations)
+        )
+        _, vectors = self._move(table[sources], relations, self.relations.weight, PLAIN)
+        nowhere = sources[:0]
+        return EncodedQueries(
+            vectors, sparse_bonus(nowhere, nowhere, nowhere.float(), (len(queries), len(table)))
+        )
+
+    def score(self, query_vectors: Tensor, entity_vectors: Tensor, kernels: Kernels = PLAIN) -> Tensor:
+        return kernels.all_pairs(self.scorer.metric, query_vectors, self.scorer.place(entity_vectors))
+
+    def _move(
+        self, sources: Tensor, directed: Tensor, table: Tensor, kernels: Kernels
+    ) -> tuple[Tensor, Tensor]:
+        """The relations' vectors, and the queries'."""
+        if self.config.reciprocal:
+            relations, sign = kernels.lookup(table, directed), sources.new_ones(1, 1)
+        else:
+            relations, sign = kernels.lookup(table, directed // 2), 1.0 - 2 * (directed[:, None] % 2)
+        return relations, self.scorer.place(self.scorer.move(sources, relations, sign))
+
+    def _compare(
+        self, queries: Tensor, entities: Tensor, candidates: Tensor | None, kernels: Kernels
+    ) -> Tensor:
+        if candidates is None:
+            return self.score(queries, entities, kernels)
+        if type(self.scorer).place is not Scorer.place:  # only the rows in use are worth placing
+            rows, candidates = candidates.unique(return_inverse=True)
+            entities = self.scorer.place(kernels.lookup(entities, rows))
+        return kernels.chosen(self.scorer.metric, queries, entities, candidates)
+
+    def _penalty(self, ends: Tensor, relations: Tensor) -> Tensor:
+        scorer = self.scorer
+        if self.config.loss == "softplus":
+            total = 2 * mean_squares(ends, scorer.parts) + mean_squares(relations, scorer.relation_parts)
+        else:
+            stretch = n3(relations, scorer.relation_parts) if scorer.relations_stretch else 0.0
+            total = (n3(ends, scorer.parts) + stretch) / len(relations)
+        return self.config.regularization * total

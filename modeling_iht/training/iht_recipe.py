@@ -1,0 +1,101 @@
+"""iHT's recipes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from datasets_scripts import KnowledgeGraph
+
+from ..models.errors import IHTError
+from ..models.kge_config import NO_TEXT, WORD_AVERAGE
+from .recipe import Recipe, setting
+
+STAGE_KINDS = ("paper", "encode_once", "table")
+
+
+@dataclass(frozen=True)
+class IHTRecipe(Recipe):
+    family = "iHT"
+    known_stages = STAGE_KINDS
+
+    similarity: str = setting("cosine", "how queries and entities are compared", choices=("dot", "cosine"))
+    num_neighbors: int = setting(8, "neighbours in a query's context; 0 is iHT-E", high=512)
+    early_fusion: bool = setting(False, "give the entity Transformer the relation too")
+    context_layers: int = setting(2, "layers of the context Transformer", low=1)
+    context_width: int = setting(192, "its width; 0 is the encoder's")
+    residual_query: bool = setting(True, "start a query from its source's vector")
+    neighbor_bonus: bool = setting(True, "learn a bonus for the source's own neighbours")
+
+    stages: str = setting("encode_once,table", f"comma-separated, of {', '.join(STAGE_KINDS)}")
+    epochs: float = setting(10.0, "paper stage: passes over the triples, in both directions")
+    batch_size: int = setting(128, "paper stage: queries per batch and device", low=1)
+    total_batch_size: int = setting(0, "paper stage: queries per step, reached by accumulation; 0 is none")
+    negatives: int = setting(1000, "paper stage: negatives that a batch shares", low=1)
+    encode_once_epochs: float = setting(2.0, "encode-once stage: passes over the triples, roughly")
+    table_epochs: float = setting(3.0, "table stage: passes over the triples, in both directions")
+    table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1)
+    table_negatives: int = setting(8192, "table stage: negatives that a batch shares", low=1)
+    min_steps: int = setting(100, "a stage that trains the encoder takes this many, a table stage 4 times")
+
+    learning_rate: float = setting(1e-3, "for weights that start at random")
+    bonus_learning_rate: float = setting(2e-2, "for the bonus, and at most for the scale of the cosine")
+
+    @property
+    def title(self) -> str:
+        return "iHT-G" if self.num_neighbors else "iHT-E"
+
+
+PAPER = IHTRecipe(
+    text_encoder="google-bert/bert-base-uncased",
+    entity_layers=9,
+    freeze_word_embeddings=False,
+    max_tokens=27,
+    pooling="cls",
+    similarity="dot",
+    num_neighbors=5,
+    context_layers=3,
+    context_width=0,
+    residual_query=False,
+    neighbor_bonus=False,
+    dropout=0.1,
+    stages="paper",
+    total_batch_size=2048,
+    min_steps=1,
+    stretch=1.0,
+    learning_rate=5e-4,
+    encoder_learning_rate=3e-5,
+    max_grad_norm=0.0,
+    keep="last",
+)
+DEFAULT_ON_GPU = {
+    "batch_entities": 1024,
+    "encode_once_epochs": 20,
+    "table_batch_size": 1024,
+    "table_epochs": 6,
+}
+
+
+def is_inductive(graph: KnowledgeGraph) -> bool:
+    """Whether every validation triple has an entity that training never sees."""
+    trained = np.zeros(graph.num_entities, dtype=bool)
+    trained[graph.train[:, ::2]] = True
+    return len(graph.validation) > 0 and not trained[graph.validation[:, ::2]].all(axis=1).any()
+
+
+def resolve_recipe(
+    base: str, chosen: Mapping[str, Any], graph: KnowledgeGraph, on_gpu: bool, say: Callable[[str], None]
+) -> IHTRecipe:
+    """Fits a named recipe to the hardware and the graph. What the user has `chosen` always holds."""
+    recipe = PAPER if base == "paper" else IHTRecipe().updated(DEFAULT_ON_GPU if on_gpu else {})
+    if is_inductive(graph):
+        recipe = replace(recipe, num_neighbors=0)
+    if recipe.updated(chosen).early_fusion:
+        recipe = replace(recipe, stages="paper")
+    recipe = recipe.updated(chosen)
+    if recipe.early_fusion and set(recipe.stage_kinds) != {"paper"}:
+        raise IHTError("With early fusion a source's vector depends on its query, so stages must be `paper`.")
+    if recipe.text_encoder in (NO_TEXT, WORD_AVERAGE):
+        raise IHTError("iHT reads every entity from its text, so it needs a text encoder like BERT.")
+    return recipe

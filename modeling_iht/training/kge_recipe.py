@@ -1,0 +1,116 @@
+"""The embedding models' settings, and their default recipe."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow.compute as pc
+
+from datasets_scripts import KnowledgeGraph
+
+from ..models.errors import IHTError
+from ..models.kge_config import NO_TEXT, WORD_AVERAGE
+from ..models.kge_losses import LOSSES
+from ..models.scorers import SCORERS, scorer_title
+from .kge_paper import nearest_benchmark, paper_settings
+from .recipe import Recipe, setting
+
+STAGE_KINDS = ("encoder", "projection", "words", "table")
+DEFAULT_WIDTH = 256
+
+
+@dataclass(frozen=True)
+class KGERecipe(Recipe):
+    family = "the embedding models"
+    known_stages = STAGE_KINDS
+
+    scorer: str = "transe"
+    text_encoder: str = setting(
+        Recipe.text_encoder, f"BERT-like Hub model or folder, {WORD_AVERAGE} or {NO_TEXT}"
+    )
+    dimension: int = setting(
+        DEFAULT_WIDTH, "real, complex or quaternion numbers per entity", low=1, high=16384
+    )
+    norm: int = setting(2, "of the distance, in TransE, RotatE and pRotatE", choices=(1, 2))
+    reciprocal: bool = setting(True, "give a relation a vector for each direction")
+    vector_range: float = setting(1.0, "scales the encoder's tanh, and is a phase of pi", low=1e-6)
+    init_range: float = setting(1e-3, "how far from zero a table starts without text", low=1e-9)
+
+    loss: str = setting("softmax", "what a query's negatives cost", choices=tuple(LOSSES))
+    margin: float = setting(0.0, "gamma, in every loss but softmax")
+    adversarial_temperature: float = setting(1.0, "of the self-adversarial loss")
+    regularization: float = setting(
+        0.05, "weight of N3 under softmax, of mean squares under softplus, else of L3"
+    )
+    anchor_to_text: bool = setting(True, "N3 and mean squares hold a vector to its text's, and not to zero")
+    negative_sampling: str = setting(
+        "shared", "a batch shares its negatives, or each query has its own", choices=("shared", "own")
+    )
+    frequency_weights: bool = setting(False, "a triple counts for less the more answers its queries have")
+
+    stages: str = setting(
+        "encoder,projection,table", f"comma-separated, in order, of {', '.join(STAGE_KINDS)}"
+    )
+    encoder_epochs: float = setting(0.1, "encoder stage with shared negatives: passes over the triples")
+    text_epochs: float = setting(4.0, "other text stages: passes over the triples, in both directions")
+    text_steps: int = setting(0, "text stages: steps, in place of epochs; 0 is not set")
+    text_batch_size: int = setting(512, "text stages: queries per batch and device", low=1)
+    text_negatives: int = setting(256, "text stages: uniform negatives", low=1)
+    epochs: float = setting(20.0, "table stage: passes over the triples, in both directions")
+    steps: int = setting(0, "table stage: steps, in place of epochs; 0 is not set")
+    batch_size: int = setting(512, "table stage: queries per batch and device", low=1)
+    negatives: int = setting(256, "table stage: uniform negatives", low=1)
+    min_steps: int = setting(20, "an encoder stage with shared negatives takes this many, others 20 times")
+
+    optimizer: str = setting("adagrad", "of the tables and word vectors", choices=("adagrad", "adam"))
+    learning_rate: float = setting(0.1, "for the tables and word vectors")
+    projection_learning_rate: float = setting(3e-3, "for the two projections")
+
+    @property
+    def title(self) -> str:
+        return ("" if self.text_encoder == NO_TEXT else "Pretrain-") + scorer_title(self.scorer)
+
+
+TUNED: dict[str, dict[str, Any]] = {}
+
+
+def resolve_recipe(
+    scorer: str,
+    base: str,
+    chosen: Mapping[str, Any],
+    graph: KnowledgeGraph,
+    on_gpu: bool,
+    say: Callable[[str], None],
+) -> KGERecipe:
+    """Fits a named recipe to the scorer and the graph. What the user has `chosen` always holds."""
+    recipe = KGERecipe(scorer=scorer)
+    if base == "paper":
+        benchmark = nearest_benchmark(graph)
+        say(f"The paper recipe takes Table 6's settings for {benchmark}.")
+        recipe = recipe.updated(
+            paper_settings(scorer, benchmark, len(graph.train), recipe.updated(chosen).entity_text)
+        )
+    else:
+        recipe = recipe.updated({"dimension": DEFAULT_WIDTH // SCORERS[scorer].parts} | TUNED.get(scorer, {}))
+    if "text_encoder" not in chosen and not has_entity_text(graph):
+        say(
+            f"{graph.name} has no entity text, so the text encoder is {NO_TEXT}. "
+            "To read its ids, name one with --text_encoder."
+        )
+        recipe = replace(recipe, text_encoder=NO_TEXT)
+    encoder = recipe.updated(chosen).text_encoder
+    possible = {NO_TEXT: ["table"], WORD_AVERAGE: ["words", "table"]}.get(encoder)
+    recipe = replace(recipe, stages=",".join(possible or recipe.stage_kinds)).updated(chosen)
+    possible = possible or ["encoder", "projection", "table"]
+    if recipe.stage_kinds != [kind for kind in possible if kind in recipe.stage_kinds]:
+        raise IHTError(f"With this text encoder, stages must be some of {','.join(possible)}, in that order.")
+    return recipe
+
+
+def has_entity_text(graph: KnowledgeGraph) -> bool:
+    """An entity that was given no name has its id for one."""
+    entities = graph.entities
+    has_text = pc.or_(
+        pc.not_equal(entities["name"], entities["id"]), pc.not_equal(entities["description"], "")
+    )
+    return bool(pc.any(has_text).as_py())

@@ -1,0 +1,145 @@
+"""Pretrain-KGE's model and stages, from a recipe."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from torch.nn import Parameter
+
+from ..kernels.row_optimizer import RowOptimizer
+from ..models.model_graph import ModelGraph
+from ..models.pretrain_kge import PretrainKGEForLinkPrediction
+from .kge_collators import PretrainKGECollator, SubgraphCollator
+from .kge_recipe import KGERecipe
+from .samplers import ClusterSampler, QuerySampler, new_queries_per_entity
+from .stage import TRAINED_PER_VALIDATED, Stage
+from .untrained_entities import place_untrained_entities
+
+# Of the time, and of the steps. The shares of a stage that a recipe leaves out go to the others.
+TIME_SHARES = {"encoder": 0.1, "projection": 0.25, "words": 0.35, "table": 0.65}
+CHEAP_STEPS_PER_ENCODER_STEP = 20
+EPSILONS = {"adam": 1e-8, "adagrad": 1e-10}
+
+
+def build_model(recipe: KGERecipe, graph: ModelGraph) -> PretrainKGEForLinkPrediction:
+    return PretrainKGEForLinkPrediction.from_text_encoder(
+        recipe.text_encoder,
+        graph,
+        recipe.entity_layers or None,
+        recipe.random_init,
+        **recipe.config_settings(PretrainKGEForLinkPrediction.config_class),
+    )
+
+
+def build_stages(
+    recipe: KGERecipe, model: PretrainKGEForLinkPrediction, validation: np.ndarray, seed: int, ranks: int
+) -> list[Stage]:
+    graph, scorer_weights = model.graph, list(model.scorer.parameters())
+    queries, entities = len(graph.edges), len(graph.entities)
+    shared = recipe.negative_sampling == "shared"
+
+    def length(steps: int, epochs: float, queries_per_step: float, least: int) -> dict[str, Any]:
+        steps = steps or max(least, math.ceil(epochs * queries / (queries_per_step * ranks)))
+        return {"steps": steps, "step_share": steps, "queries_per_step": math.ceil(queries_per_step)}
+
+    def by_queries(name: str, seed: int, read: str, rates: list, **parts: Any) -> Stage:
+        steps, epochs, size, negatives = (
+            (recipe.steps, recipe.epochs, recipe.batch_size, recipe.negatives)
+            if name == "table"
+            else (recipe.text_steps, recipe.text_epochs, recipe.text_batch_size, recipe.text_negatives)
+        )
+        size = min(size, queries)
+        # Ranking a query costs a third of what training it against every entity would.
+        validation_cost = 2 * len(validation) * entities / 3 / (2 * size + negatives if shared else negatives)
+        usual = {
+            "make_sampler": partial(QuerySampler, graph.edges, size, seed),
+            "make_collator": partial(
+                PretrainKGECollator, model, negatives, shared, read, recipe.frequency_weights
+            ),
+            "reads_encodings": read != "tokens",
+            "texts_per_step": 0,
+            "table_texts": 0,
+            "steps_per_validation": math.ceil(TRAINED_PER_VALIDATED * validation_cost / size),
+            "settle": model.initialize_tables,
+        }
+        least = CHEAP_STEPS_PER_ENCODER_STEP * recipe.min_steps
+        return Stage(
+            name,
+            time_share=TIME_SHARES[name],
+            learning_rates=rates,
+            **length(steps, epochs, size, least),
+            **usual | parts,
+        )
+
+    def projection_rates() -> list[tuple[float, list[Parameter]]]:
+        projections = [*model.text.entities.parameters(), *model.text.relations.parameters()]
+        return [(recipe.projection_learning_rate, projections + scorer_weights)]
+
+    def by_rows(l3: float = 0.0) -> Any:
+        return partial(RowOptimizer, kind=recipe.optimizer, epsilon=EPSILONS[recipe.optimizer], l3=l3)
+
+    def encoder(seed: int) -> Stage:
+        transformer = model.text.transformer.encoder
+        is_frozen = recipe.freeze_word_embeddings and not recipe.random_init
+        frozen = transformer.get_input_embeddings().weight if is_frozen else None
+        rates = [(recipe.encoder_learning_rate, [p for p in transformer.parameters() if p is not frozen])]
+        stage = by_queries("encoder", seed, "tokens", rates + projection_rates())
+        texts = min(entities, stage.queries_per_step * (3 + recipe.text_negatives))
+        if shared:
+            texts = min(recipe.batch_entities, len(graph.trained_entities))
+            per_step = texts * new_queries_per_entity(graph.edges, graph.trained_entities)
+            stage = replace(
+                stage,
+                make_sampler=partial(
+                    ClusterSampler,
+                    graph.edges,
+                    graph.trained_entities,
+                    recipe.batch_entities,
+                    recipe.cluster_size,
+                    seed,
+                ),
+                make_collator=partial(SubgraphCollator, model, recipe.frequency_weights),
+                **length(recipe.text_steps, recipe.encoder_epochs, per_step, recipe.min_steps),
+            )
+        table_texts = math.ceil(entities / ranks)
+        return replace(
+            stage,
+            time_share=stage.time_share
+            + TIME_SHARES["projection"] * ("projection" not in recipe.stage_kinds),
+            texts_per_step=texts,
+            table_texts=table_texts,
+            steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * table_texts / texts),
+        )
+
+    def projection(seed: int) -> Stage:
+        return by_queries("projection", seed, "encodings", projection_rates())
+
+    def words(seed: int) -> Stage:
+        weights = [model.text.words.weight, model.relations.weight, *scorer_weights]
+        return by_queries(
+            "words", seed, "tokens", [(recipe.learning_rate, weights)], make_row_optimizer=by_rows()
+        )
+
+    def table(seed: int) -> Stage:
+        def make_collator() -> PretrainKGECollator:
+            anchors = model.text_vectors() if recipe.anchor_to_text and model.reads_text else None
+            return PretrainKGECollator(
+                model, recipe.negatives, shared, "tables", recipe.frequency_weights, anchors
+            )
+
+        # The other two losses have their penalty in the model's own loss.
+        l3 = recipe.regularization if recipe.loss in ("max_margin", "self_adversarial") else 0.0
+        return by_queries(
+            "table",
+            seed,
+            "tables",
+            [(recipe.learning_rate, [model.entities.weight, model.relations.weight, *scorer_weights])],
+            make_collator=make_collator,
+            make_row_optimizer=by_rows(l3),
+            settle=partial(place_untrained_entities, model),
+        )
+
+    builders = {"encoder": encoder, "projection": projection, "words": words, "table": table}
+    return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]

@@ -1,0 +1,84 @@
+"""What the embedding models' batches hold, and what they must not."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from toy import directed, kge_model, random_graph
+
+from modeling_iht import ClusterSampler, PretrainKGECollator
+from modeling_iht.models.edges import Queries
+from modeling_iht.training.kge_collators import SubgraphCollator
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_negatives_are_trained_entities_masked_by_training_triples_alone(shared):
+    graph = random_graph(entities=40, triples=130, held_out=40, relations=1)
+    model, queries, known = kge_model(graph), Queries.from_triples(graph.train), directed(graph.train)
+    batch = PretrainKGECollator(model, 60, shared)(queries)
+    columns = (batch["entity_rows"].expand(len(queries), -1) if shared else batch["candidates"]).numpy()
+    assert set(columns.ravel()) == set(graph.train[:, ::2].ravel()) != set(range(graph.num_entities))
+    assert columns[range(len(queries)), batch["labels"]].tolist() == queries.answers.tolist()
+    masked = np.array(
+        [
+            [(s, r, c) in known for c in row]
+            for s, r, row in zip(queries.sources, queries.relations, columns, strict=True)
+        ]
+    )
+    masked[range(len(queries)), batch["labels"]] = False
+    assert np.array_equal(batch["log_weights"].isinf(), masked)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_sampled_negatives_estimate_the_sum_over_all_entities(shared):
+    graph = random_graph(entities=60, triples=150, held_out=0)
+    model = kge_model(graph, loss="softmax", scorer="distmult")
+    edges, rng, asked = model.graph.edges, np.random.default_rng(0), model.graph.edges[:1]
+    whole = model(**PretrainKGECollator(model, 60)(asked)).logits.exp().sum().item()
+    collate, sums = PretrainKGECollator(model, 5, shared), []
+    for _ in range(300):
+        queries = edges[np.r_[0, rng.choice(len(edges), 15)]]
+        sums.append(model(**collate(queries)).logits[0].exp().sum().item())
+    assert np.mean(sums) == pytest.approx(whole, rel=0.08)
+
+
+def test_a_triples_weight_falls_with_the_answers_of_its_two_queries(graph):
+    model = kge_model(graph, loss="softplus")
+    counts = Counter((source, relation) for source, relation, _ in directed(graph.train))
+    weights = [
+        (counts[h, 2 * r] + 3 + counts[t, 2 * r + 1] + 3) ** -0.5 for h, r, t in graph.train.tolist()
+    ] * 2
+    batch = PretrainKGECollator(model, frequency_weights=True)(Queries.from_triples(graph.train))
+    assert batch["query_weights"].tolist() == pytest.approx(weights)
+    batch["query_weights"] = torch.eye(len(weights))[0] * 7
+    first = {name: value if name == "entity_rows" else value[:1] for name, value in batch.items()}
+    assert model(**batch).loss.item() == pytest.approx(model(**first | {"query_weights": None}).loss.item())
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("reciprocal", [True, False])
+def test_tokens_encodings_and_fresh_tables_give_one_loss(encoder, shared, reciprocal):
+    graph = random_graph(entities=40, triples=100, held_out=5, relations=9)
+    model = kge_model(graph, encoder, scorer="complex", reciprocal=reciprocal, vector_range=1.0, dropout=0.0)
+    model.initialize_tables()
+    logits = []
+    for read in ("tables", "tokens", "encodings"):
+        torch.manual_seed(0)
+        logits.append(
+            model(**PretrainKGECollator(model, 4, shared, read)(Queries.from_triples(graph.train[:3]))).logits
+        )
+    torch.testing.assert_close(logits[1:], logits[:1] * 2)
+
+
+def test_a_subgraphs_batch_scores_its_own_edges(graph, encoder):
+    model = kge_model(graph, encoder, dropout=0.0, vector_range=1.0)
+    model.initialize_tables()
+    subgraph = ClusterSampler(model.graph.edges, model.graph.trained_entities, 16, 4, seed=0).draw()
+    batch = SubgraphCollator(model)(subgraph)
+    heads, relations, tails = subgraph.asked.T
+    table = model.entity_table()[subgraph.entities]
+    expected = -(table[heads] + model.relations.weight[relations] - table[tails]).abs().sum(1)
+    torch.testing.assert_close(
+        model(**batch).logits.gather(1, batch["labels"][:, None])[:, 0], expected.repeat(2)
+    )
