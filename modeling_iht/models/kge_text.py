@@ -29,11 +29,13 @@ class ProjectedTransformer(nn.Module):
         self.relations = nn.Linear(self.width, config.relation_width * (1 + config.reciprocal))
 
     def initialize(self) -> None:
-        """Relations start close to moving nothing."""
+        scorer = SCORERS[self.config.scorer]
         for projection, gain in ((self.entities, ENTITY_GAIN), (self.relations, RELATION_GAIN)):
             nn.init.normal_(projection.weight, std=gain / self.width**0.5)
         real_parts = self.relations.bias.view(-1, self.config.relation_width)[:, : self.config.dimension]
-        nn.init.constant_(real_parts, SCORERS[self.config.scorer].identity)
+        nn.init.uniform_(
+            real_parts, scorer.identity - 2 * scorer.rotates, scorer.identity + 2 * scorer.rotates
+        )
 
     def forward(self, tokens: Tensor, kernels: Kernels = PLAIN) -> Tensor:
         """[texts, length] token ids padded with -1 -> [texts, encoder width]"""

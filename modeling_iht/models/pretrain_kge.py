@@ -45,8 +45,9 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
             # Carries a text's vector over to where training has moved the table.
             self.alignment = nn.Linear(config.width, config.width)
         self.post_init()
-        for table in (self.entities, self.relations):
-            nn.init.uniform_(table.weight, -config.init_range, config.init_range)
+        relation_range = config.vector_range if self.scorer.rotates else config.init_range
+        for table, extent in ((self.entities, config.init_range), (self.relations, relation_range)):
+            nn.init.uniform_(table.weight, -extent, extent)
         if self.reads_text:
             self.text.initialize()
             nn.init.eye_(self.alignment.weight)
@@ -118,7 +119,12 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
                 return LinkPredictionOutput(logits=logits)
             losses = LOSSES[self.config.loss](logits, labels, self.config)
             loss = losses.mean() if query_weights is None else losses @ query_weights / query_weights.sum()
-            if self.config.regularization and self.config.loss in ("softmax", "softplus"):
+            # N3 is for tables. Vectors from text have far fewer weights, and it would only hold them back.
+            from_text = "entity_tokens" in inputs or "entity_encodings" in inputs
+            if self.config.regularization and self.config.loss in (
+                "softplus",
+                None if from_text else "softmax",
+            ):
                 answers = labels if candidates is None else candidates.gather(1, labels[:, None])[:, 0]
                 ends = torch.cat([source_vectors, kernels.lookup(entities, answers)])
                 loss = loss + self._penalty(ends if anchors is None else ends - anchors, relation_vectors)

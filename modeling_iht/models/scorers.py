@@ -17,14 +17,16 @@ class Scorer(nn.Module):
     Attributes:
         parts, relation_parts: real numbers per dimension of an entity, and of a relation.
         metrics: the metric of `comparisons.py` under norm 1, and under norm 2.
-        identity: the real part of a relation that moves nothing.
+        identity: the real part of a relation that moves nothing, which is where text starts it.
+        rotates: whether relations start anywhere on the circle instead. From no turn at all, training
+            never finds the half turns that a symmetric relation needs.
         relations_stretch: whether a relation's size matters, so that N3 must bound it.
     """
 
     parts = relation_parts = 1
     metrics = ("dot", "dot")
     identity = 0.0
-    relations_stretch = False
+    rotates = relations_stretch = False
 
     def __init__(self, config: Any) -> None:
         super().__init__()
@@ -74,6 +76,7 @@ class RotatE(Scorer):
 
     parts = 2
     metrics = ("modulus", "l2")
+    rotates = True
 
     def move(self, sources: Tensor, relations: Tensor, sign: Tensor) -> Tensor:
         angles = sign * self.radians * relations
@@ -87,6 +90,7 @@ class PRotatE(TransE):
     """
 
     metrics = ("modulus", "l2")
+    rotates = True
 
     def __init__(self, config: Any) -> None:
         super().__init__(config)

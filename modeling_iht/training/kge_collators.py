@@ -3,6 +3,8 @@
 Randomness comes from torch's generator, as in `collators.py`.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -28,6 +30,7 @@ class PretrainKGECollator:
         read: where vectors come from: the "tables", the texts' "tokens", or their frozen "encodings".
         frequency_weights: a triple counts for less the more answers its two queries have.
         anchors: [entities, width], what the penalty holds the table to, in place of zero.
+        source_is_negative: among shared negatives, whether a query's own source counts.
     """
 
     def __init__(
@@ -38,12 +41,14 @@ class PretrainKGECollator:
         read: str = "tables",
         frequency_weights: bool = False,
         anchors: torch.Tensor | None = None,
+        source_is_negative: bool = True,
     ) -> None:
         if read not in SOURCES:
             raise IHTError(f"read must be {' or '.join(SOURCES)}, not {read!r}.")
         self.graph, self.num_negatives, self.shared = model.graph, num_negatives, shared
         self.frequency_weights, self.anchors = frequency_weights, anchors
         self.estimates_softmax = model.config.loss == "softmax"
+        self.source_is_negative = source_is_negative
         self.texts: Batch = {}
         if read != "tables":
             model.text_model()
@@ -93,7 +98,8 @@ class PretrainKGECollator:
         rows = np.arange(len(queries))
         sources, labels = find_sorted(entities, queries.sources), find_sorted(entities, queries.answers)
         weights = np.tile((log_weights * self.estimates_softmax).astype(np.float32), (len(queries), 1))
-        weights[rows, sources] = 0  # always there, so it stands for itself alone
+        # The source is always there, so it stands for itself alone.
+        weights[rows, sources] = 0 if self.source_is_negative else -np.inf
         known = in_columns(edges.answers_among(queries, entities), entities)
         weights[known.rows, known.targets] = -np.inf
         weights[rows, labels] = 0
@@ -126,8 +132,8 @@ class PretrainKGECollator:
 class SubgraphCollator(PretrainKGECollator):
     """Takes a `ClusterSampler`'s subgraph, so that each text serves as source, answer and negative."""
 
-    def __init__(self, model: PretrainKGEForLinkPrediction, frequency_weights: bool = False) -> None:
-        super().__init__(model, read="tokens", frequency_weights=frequency_weights)
+    def __init__(self, model: PretrainKGEForLinkPrediction, **options: Any) -> None:
+        super().__init__(model, read="tokens", **options)
 
     def __call__(self, subgraph: Subgraph) -> Batch:  # type: ignore[override]
         entities, local = subgraph.entities, Queries.from_triples(subgraph.asked)

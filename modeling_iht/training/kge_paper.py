@@ -23,7 +23,7 @@ EVERY_MODEL = {
     "stages": "encoder,table",
     "norm": 1,
     "reciprocal": False,
-    "anchor_to_text": False,
+    "anchor_edges": 0,
     "negative_sampling": "own",
     "stretch": 1,
     "warmup": 0,

@@ -40,38 +40,52 @@ class KGERecipe(Recipe):
     margin: float = setting(0.0, "gamma, in every loss but softmax")
     adversarial_temperature: float = setting(1.0, "of the self-adversarial loss")
     regularization: float = setting(
-        0.05, "weight of N3 under softmax, of mean squares under softplus, else of L3"
+        0.07, "weight of N3 under softmax, of mean squares under softplus, else of L3"
     )
-    anchor_to_text: bool = setting(True, "N3 and mean squares hold a vector to its text's, and not to zero")
+    anchor_edges: float = setting(
+        8.0, "how many edges a text is worth, when N3 holds an entity to it; 0 is none"
+    )
     negative_sampling: str = setting(
         "shared", "a batch shares its negatives, or each query has its own", choices=("shared", "own")
     )
+    source_is_negative: bool = setting(True, "among shared negatives, count the query's own source")
     frequency_weights: bool = setting(False, "a triple counts for less the more answers its queries have")
 
     stages: str = setting(
         "encoder,projection,table", f"comma-separated, in order, of {', '.join(STAGE_KINDS)}"
     )
     encoder_epochs: float = setting(0.1, "encoder stage with shared negatives: passes over the triples")
-    text_epochs: float = setting(4.0, "other text stages: passes over the triples, in both directions")
+    text_epochs: float = setting(3.0, "other text stages: passes over the triples, in both directions")
     text_steps: int = setting(0, "text stages: steps, in place of epochs; 0 is not set")
     text_batch_size: int = setting(512, "text stages: queries per batch and device", low=1)
     text_negatives: int = setting(256, "text stages: uniform negatives", low=1)
-    epochs: float = setting(20.0, "table stage: passes over the triples, in both directions")
+    epochs: float = setting(12.0, "table stage: passes over the triples, in both directions")
     steps: int = setting(0, "table stage: steps, in place of epochs; 0 is not set")
     batch_size: int = setting(512, "table stage: queries per batch and device", low=1)
     negatives: int = setting(256, "table stage: uniform negatives", low=1)
     min_steps: int = setting(20, "an encoder stage with shared negatives takes this many, others 20 times")
 
     optimizer: str = setting("adagrad", "of the tables and word vectors", choices=("adagrad", "adam"))
-    learning_rate: float = setting(0.1, "for the tables and word vectors")
-    projection_learning_rate: float = setting(3e-3, "for the two projections")
+    learning_rate: float = setting(0.2, "for the tables and word vectors")
+    encoder_learning_rate: float = setting(
+        1e-4, "for pre-trained weights; unless set, less for a larger encoder"
+    )
+    projection_learning_rate: float = setting(1e-3, "for the two projections")
 
     @property
     def title(self) -> str:
         return ("" if self.text_encoder == NO_TEXT else "Pretrain-") + scorer_title(self.scorer)
 
 
-TUNED: dict[str, dict[str, Any]] = {}
+# A distance is a logit, so those vectors must be larger, with larger steps and a lighter penalty to match.
+FOR_DISTANCES = {"vector_range": 8, "learning_rate": 1, "regularization": 1e-3}
+TUNED: dict[str, dict[str, Any]] = {
+    # No translation ranks a symmetric relation's answers above the source, and trying ruins the rest.
+    "transe": FOR_DISTANCES | {"learning_rate": 0.8, "regularization": 3e-4, "source_is_negative": False},
+    "rotate": FOR_DISTANCES,
+    "protate": {"vector_range": 6, "learning_rate": 0.4, "regularization": 3e-3, "anchor_edges": 64},
+    "quate": {"learning_rate": 0.3, "regularization": 0.25},
+}
 
 
 def resolve_recipe(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from torch.nn import Parameter
 
 from ..kernels.row_optimizer import RowOptimizer
@@ -17,8 +18,7 @@ from .samplers import ClusterSampler, QuerySampler, new_queries_per_entity
 from .stage import TRAINED_PER_VALIDATED, Stage
 from .untrained_entities import place_untrained_entities
 
-# Of the time, and of the steps. The shares of a stage that a recipe leaves out go to the others.
-TIME_SHARES = {"encoder": 0.1, "projection": 0.25, "words": 0.35, "table": 0.65}
+TIME_SHARES = {"encoder": 0.25, "projection": 0.2, "words": 0.3, "table": 0.55}
 CHEAP_STEPS_PER_ENCODER_STEP = 20
 EPSILONS = {"adam": 1e-8, "adagrad": 1e-10}
 
@@ -39,6 +39,10 @@ def build_stages(
     graph, scorer_weights = model.graph, list(model.scorer.parameters())
     queries, entities = len(graph.edges), len(graph.entities)
     shared = recipe.negative_sampling == "shared"
+    options: Any = {
+        "frequency_weights": recipe.frequency_weights,
+        "source_is_negative": recipe.source_is_negative,
+    }
 
     def length(steps: int, epochs: float, queries_per_step: float, least: int) -> dict[str, Any]:
         steps = steps or max(least, math.ceil(epochs * queries / (queries_per_step * ranks)))
@@ -55,9 +59,7 @@ def build_stages(
         validation_cost = 2 * len(validation) * entities / 3 / (2 * size + negatives if shared else negatives)
         usual = {
             "make_sampler": partial(QuerySampler, graph.edges, size, seed),
-            "make_collator": partial(
-                PretrainKGECollator, model, negatives, shared, read, recipe.frequency_weights
-            ),
+            "make_collator": partial(PretrainKGECollator, model, negatives, shared, read, **options),
             "reads_encodings": read != "tokens",
             "texts_per_step": 0,
             "table_texts": 0,
@@ -100,7 +102,7 @@ def build_stages(
                     recipe.cluster_size,
                     seed,
                 ),
-                make_collator=partial(SubgraphCollator, model, recipe.frequency_weights),
+                make_collator=partial(SubgraphCollator, model, **options),
                 **length(recipe.text_steps, recipe.encoder_epochs, per_step, recipe.min_steps),
             )
         table_texts = math.ceil(entities / ranks)
@@ -124,10 +126,10 @@ def build_stages(
 
     def table(seed: int) -> Stage:
         def make_collator() -> PretrainKGECollator:
-            anchors = model.text_vectors() if recipe.anchor_to_text and model.reads_text else None
-            return PretrainKGECollator(
-                model, recipe.negatives, shared, "tables", recipe.frequency_weights, anchors
+            anchors = (
+                text_anchors(model, recipe.anchor_edges) if recipe.anchor_edges and model.reads_text else None
             )
+            return PretrainKGECollator(model, recipe.negatives, shared, anchors=anchors, **options)
 
         # The other two losses have their penalty in the model's own loss.
         l3 = recipe.regularization if recipe.loss in ("max_margin", "self_adversarial") else 0.0
@@ -143,3 +145,12 @@ def build_stages(
 
     builders = {"encoder": encoder, "projection": projection, "words": words, "table": table}
     return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
+
+
+def text_anchors(model: PretrainKGEForLinkPrediction, worth: float) -> torch.Tensor:
+    """Each text's vector, shrunk as if the text were `worth` edges beside the entity's real ones.
+
+    So the penalty holds a rare entity to its text, and a hub, whose edges know better, to zero.
+    """
+    degrees = torch.from_numpy(np.diff(model.graph.edges.starts)).to(model.device)
+    return model.text_vectors() * (worth / (worth + degrees))[:, None]
