@@ -31,12 +31,12 @@ GROUPS = {
     },
     # These targets allow 20 minutes. A mean rank's is the paper's "+Definition" figure in its Table 2.
     "pretrain-kge": {
-        "transe": Run("WN18RR", "transe", 5, 0.21, 1228),
-        "distmult": Run("WN18RR", "distmult", 5, 0.42, 3515),
-        "complex": Run("WN18RR", "complex", 5, 0.46, 4448),
-        "rotate": Run("WN18RR", "rotate", 5, 0.46, 1917),
-        "protate": Run("WN18RR", "protate", 5, 0.44, 3016),
-        "quate": Run("WN18RR", "quate", 5, 0.46, 2106),
+        "transe": Run("WN18RR", "transe", 4, 0.21, 1228),
+        "distmult": Run("WN18RR", "distmult", 4, 0.42, 3515),
+        "complex": Run("WN18RR", "complex", 4, 0.46, 4448),
+        "rotate": Run("WN18RR", "rotate", 4, 0.46, 1917),
+        "protate": Run("WN18RR", "protate", 4, 0.44, 3016),
+        "quate": Run("WN18RR", "quate", 4, 0.46, 2106),
         "fb15k-237": Run("FB15k-237", "complex", 5, 0.34),
         "wn18": Run("WN18", "complex", 5, 0.94),
         "codex-s": Run("codex-s", "complex", 1, least_accuracy=0.83),
@@ -61,7 +61,9 @@ def report(run, data_dir, output_dir):
         parts.append(
             f"accuracy {accuracy:.3f} ({verdict(accuracy >= run.least_accuracy)} {run.least_accuracy})"
         )
-    parts += [f"{result['minutes']:.2f} minutes", f"{result['peak_gb']:.2f} GB"]
+    peak, most_gb = result["peak_gb"], 4 if run.model == "iht" else 3
+    parts += [f"{result['minutes']:.2f} minutes", f"{peak:.2f} GB ({verdict(peak < most_gb)} {most_gb})"]
+    parts.append(f"{result['entity_layers'] or 'all'} encoder layers")
     parts += [f"{name} {metrics['mrr']:.3f}" for name, metrics in test.get("baselines", {}).items()]
     print(f"{run.model} on {run.folder}: {', '.join(parts)}", flush=True)
 

@@ -1,7 +1,5 @@
 """Pretrain-KGE's Figure 3: the entity table before and after the training phase, by top-level hypernym."""
 
-import sys
-
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -10,6 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 from transformers import AutoModel
 
 GROUPS, ENTITIES_PER_GROUP, NEIGHBORS = 5, 200, 10
+MIN_ENTITIES = 50  # t-SNE needs more than its perplexity of 30
 # A hypernym of more of the graph than this, such as "entity", tells nothing apart.
 MAX_GROUP_SHARE = 0.1
 
@@ -18,7 +17,7 @@ def top_level_groups(graph, relation):
     """{name: entity rows}: samples of the largest subtrees of the hierarchy that do not overlap."""
     ids, triples = graph.relations["id"].to_pylist(), np.concatenate(list(graph.splits.values()))
     if relation not in ids:
-        sys.exit(f"{graph.name} has no relation {relation}. Name its hierarchy with --hierarchy.")
+        return {}
     parents = dict(triples[triples[:, 1] == ids.index(relation)][:, ::2].tolist())
     below = {}
     for entity in parents:
@@ -57,6 +56,8 @@ def before_and_after(checkpoint, rows):
 
 def draw(checkpoints, groups, path):
     """Saves the t-SNE maps, and returns a table of how well each keeps a group together."""
+    if len(groups) < 2 or sum(map(len, groups.values())) < MIN_ENTITIES:
+        return "## The embedding map\n\nNot drawn: --hierarchy names no relation with large subtrees."
     rows = np.concatenate(list(groups.values()))
     labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups.values()])
     figure = Figure(figsize=(3 * len(checkpoints), 6.4), layout="constrained")

@@ -38,6 +38,7 @@ class Run:
     """`frequencies` has, for each test query, the training triples of the rarer of its two entities."""
 
     checkpoint: Path
+    result: dict
     ranks: np.ndarray
     frequencies: np.ndarray
 
@@ -87,6 +88,24 @@ def plot(title, axis, curves, path):
     figure.savefig(path, dpi=90)
 
 
+def what_each_got(runs):
+    lines = [
+        "## What each run got",
+        "",
+        "| Triples | Model | Minutes | Steps | Encoder layers | Peak GB |",
+        "|---" * 6 + "|",
+    ]
+    for label, group in runs.items():
+        for variant, run in group.items():
+            got = run.result
+            layers = "" if "text_encoder" in VARIANTS[variant] else got["entity_layers"] or "all"
+            lines.append(
+                f"| {label} | {variant} | {got['minutes']:.1f} | {got['steps']:,} "
+                f"| {layers} | {got['peak_gb']:.1f} |"
+            )
+    return "\n".join(lines)
+
+
 def over_training(runs, path):
     title = "Validation over training"
     lines = [f"## {title}", "", "| Model | Stage | Minutes | MRR | MR |", "|---" * 5 + "|"]
@@ -106,7 +125,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("output_dir", type=Path)
-    parser.add_argument("--minutes", type=float, default=5, help="of each run")
+    parser.add_argument("--minutes", type=float, default=4, help="of each run")
     parser.add_argument("--fractions", type=float, nargs="+", default=[0.1, 1.0])
     parser.add_argument("--model", default="transe")
     parser.add_argument(
@@ -118,9 +137,9 @@ def main():
 
     def run(fraction, options):
         options = options | ({"train_fraction": fraction} if fraction < 1 else {})
-        checkpoint, _ = trained(arguments.dataset, folder, arguments.model, arguments.minutes, **options)
+        checkpoint, result = trained(arguments.dataset, folder, arguments.model, arguments.minutes, **options)
         ranked = remembered(folder, f"{checkpoint.name}-ranks", partial(rank_test, checkpoint, graph))
-        return Run(checkpoint, *map(np.array, ranked))
+        return Run(checkpoint, result, *map(np.array, ranked))
 
     runs = {
         f"{fraction:.0%}": {variant: run(fraction, options) for variant, options in VARIANTS.items()}
@@ -149,6 +168,7 @@ def main():
         compare("Entities unseen in training", "Training triples", unseen, out / "unseen.png"),
         over_training(fullest, out / "over-training.png"),
         embedding_map.draw({name: run.checkpoint for name, run in fullest.items()}, groups, out / "map.png"),
+        what_each_got(runs),
     ]
     (out / "tables.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
     print("\n\n".join(sections))

@@ -1,4 +1,7 @@
-"""Measurements that are made once and kept, so that a benchmark can be stopped and repeated."""
+"""Measurements that are made once and kept, so that a benchmark can be stopped and repeated.
+
+Nothing notes which code made a result, so take a new folder after a change.
+"""
 
 import json
 import os
@@ -41,7 +44,10 @@ def trained(dataset, folder, model, minutes, **options):
         _, status, usage = os.wait4(subprocess.Popen([*IHT, "train", *flags, "--overwrite"]).pid, 0)
         if status:
             sys.exit("Training failed.")
+        record = json.loads((checkpoint / "training_run.json").read_text())
         return {
+            "steps": record["steps"],
+            "entity_layers": record["settings"]["entity_layers"],
             "minutes": (time.perf_counter() - started) / 60,
             "peak_gb": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
             "test": evaluate(checkpoint, dataset, *([] if model == "iht" else ["--no_baselines"])),

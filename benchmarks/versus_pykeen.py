@@ -95,7 +95,7 @@ def speed(data_dir, output_dir):
 
 def measure_speed(graph, scorer, norm):
     theirs = peer.build(graph, scorer, norm, SPEED)
-    rates = {"PyKEEN training": peer.train(theirs, graph, SPEED, SECONDS)}
+    rates = {"PyKEEN training": peer.train(theirs, graph, SPEED, 2 * SECONDS)}
     rates["PyKEEN evaluation"], rates["best_batch"] = peer.best_evaluation_rate(theirs, graph, SECONDS / 2)
     ours, rates["training, same batches"] = training_rate(graph, scorer, SPEED | LIKE_PYKEEN | {"norm": norm})
     if norm == 2:
@@ -113,7 +113,7 @@ def measure_speed(graph, scorer, norm):
 
 
 def training_rate(graph, scorer, settings):
-    """Whole steps, from sampling to the update. As in PyKEEN, a triple is one positive with its negatives."""
+    """Whole steps, from sampling to the update. A triple that is asked both ways counts once."""
     accelerator = make_accelerator("no", [], Path())
     recipe = resolve_recipe(scorer, "default", settings | {"text_encoder": "none"}, graph, False, print)
     model = build_model(recipe, ModelGraph.from_knowledge_graph(graph)).to(accelerator.device)
@@ -123,7 +123,9 @@ def training_rate(graph, scorer, settings):
     started, triples = time.perf_counter(), 0
     while time.perf_counter() - started < SECONDS:
         triples += runner.step([1, triples], 0.2)[1]
-    return model, triples / (time.perf_counter() - started)
+    return model, triples / (2 if recipe.negative_sampling == "shared" else 1) / (
+        time.perf_counter() - started
+    )
 
 
 def race(data_dir, output_dir):

@@ -10,6 +10,9 @@ from toy import directed, kge_model, random_graph
 from modeling_iht import ClusterSampler, PretrainKGECollator
 from modeling_iht.models.edges import Queries
 from modeling_iht.training.kge_collators import SubgraphCollator
+from modeling_iht.training.kge_recipe import KGERecipe
+from modeling_iht.training.kge_stages import build_stages
+from modeling_iht.training.samplers import TripleSampler
 
 
 @pytest.mark.parametrize("shared", [True, False])
@@ -34,11 +37,11 @@ def test_negatives_are_trained_entities_masked_by_training_triples_alone(shared)
 def test_sampled_negatives_estimate_the_sum_over_all_entities(shared):
     graph = random_graph(entities=60, triples=150, held_out=0)
     model = kge_model(graph, loss="softmax", scorer="distmult")
-    edges, rng, asked = model.graph.edges, np.random.default_rng(0), model.graph.edges[:1]
-    whole = model(**PretrainKGECollator(model, 60)(asked)).logits.exp().sum().item()
+    rng, asked = np.random.default_rng(0), Queries.from_triples(graph.train[:1])
+    whole = model(**PretrainKGECollator(model, 60)(asked)).logits[0].exp().sum().item()
     collate, sums = PretrainKGECollator(model, 5, shared), []
     for _ in range(300):
-        queries = edges[np.r_[0, rng.choice(len(edges), 15)]]
+        queries = Queries.from_triples(graph.train[np.r_[0, rng.choice(len(graph.train), 8)]])
         sums.append(model(**collate(queries)).logits[0].exp().sum().item())
     assert np.mean(sums) == pytest.approx(whole, rel=0.08)
 
@@ -82,3 +85,33 @@ def test_a_subgraphs_batch_scores_its_own_edges(graph, encoder):
     torch.testing.assert_close(
         model(**batch).logits.gather(1, batch["labels"][:, None])[:, 0], expected.repeat(2)
     )
+
+
+def test_an_epoch_asks_every_triple_once_each_way(graph):
+    sampler = TripleSampler(kge_model(graph).graph.edges, batch_size=8, seed=0)
+    batches = [sampler.draw() for _ in range(len(graph.train) // 4)]
+    asked = [
+        edge for batch in batches for edge in zip(batch.sources, batch.relations, batch.answers, strict=True)
+    ]
+    assert sorted(asked) == sorted(directed(graph.train))
+
+
+def test_the_source_is_spared_under_a_symmetric_relation_alone(graph):
+    model, queries = kge_model(graph), Queries.from_triples(graph.train)
+    batch = PretrainKGECollator(model, spare_source=True)(queries)
+    is_spared = batch["log_weights"][range(len(queries)), batch["sources"]].isinf()
+    assert is_spared.tolist() == [
+        model.graph.relations.ids[r // 2] == "married_to" for r in queries.relations
+    ]
+
+
+def test_the_table_stage_holds_an_entity_to_its_text_by_how_few_edges_it_has(graph, encoder):
+    model = kge_model(graph, encoder, vector_range=1.0)
+    model.initialize_tables()
+    (stage,) = build_stages(
+        KGERecipe(stages="table", anchor_edges=3), model, graph.validation, seed=0, ranks=1
+    )
+    batch = stage.make_collator()(Queries.from_triples(graph.train[:1]))
+    head = graph.train[0, 0]
+    share = 3 / (3 + (graph.train[:, ::2] == head).sum())
+    torch.testing.assert_close(batch["anchors"][0], float(share) * model.entity_table()[head])

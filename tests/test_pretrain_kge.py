@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from toy import WORDS, PowerCut, at_step, cut_power, kge_model, same_weights, train_kge
+from toy import WORDS, PowerCut, at_step, cut_power, family_graph, kge_model, same_weights, train_kge
 from transformers import AutoModel, pipeline
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, PretrainKGECollator, PretrainKGEForLinkPrediction, evaluate_model
+from modeling_iht.models.kge_losses import LOSSES
 from modeling_iht.models.scorers import SCORERS, Scorer
 from modeling_iht.training.kge_recipe import resolve_recipe
 from modeling_iht.training.run_state import StateFolder
@@ -35,28 +36,48 @@ def towns():
     return KnowledgeGraph.from_triples(triples[:80], test=triples[80:], names=names)
 
 
+@pytest.fixture(scope="module")
+def families():
+    return family_graph(60)
+
+
 @pytest.mark.parametrize(
-    ("scorer", "settings"),
+    ("scorer", "recipe", "settings"),
     [
-        *((scorer, {}) for scorer in SCORERS),
-        ("transe", {"loss": "max_margin", "margin": 1, "norm": 1, "regularization": 0}),
-        (
-            "rotate",
-            {
-                "loss": "self_adversarial",
-                "margin": 3,
-                "negative_sampling": "own",
-                "negatives": 8,
-                "regularization": 0,
-            },
+        *((scorer, "default", {}) for scorer in SCORERS),
+        *(
+            (scorer, "default", {"loss": loss})
+            for scorer in ("rotate", "complex")
+            for loss in LOSSES
+            if loss != "softmax"
         ),
-        ("quate", {"loss": "softplus", "negative_sampling": "own", "negatives": 8}),
+        ("rotate", "default", {"negative_sampling": "own", "negatives": 32}),
+        ("rotate", "paper", {"dimension": 32, "negatives": 32, "learning_rate": 1e-2}),
+        ("quate", "paper", {}),
     ],
 )
-def test_each_scorer_and_loss_learns_held_out_links(graph, tmp_path, scorer, settings):
-    train_kge(graph, "none", tmp_path, settings, model=scorer, max_steps=150)
-    result = evaluate_model(AutoModel.from_pretrained(tmp_path), graph, baselines=False)
-    assert result["mr"] < 12  # of 60 entities
+def test_each_scorer_loss_and_recipe_learns_held_out_links(families, tmp_path, scorer, recipe, settings):
+    train_kge(
+        families, "none", tmp_path, {"dimension": 32} | settings, model=scorer, recipe=recipe, max_steps=150
+    )
+    result = evaluate_model(AutoModel.from_pretrained(tmp_path), families, baselines=False)
+    assert result["hits_at_10"] >= 0.6  # chance is 0.03
+
+
+def test_steps_that_were_asked_for_do_not_stretch_to_the_minutes(graph, tmp_path):
+    assert train_kge(graph, "none", tmp_path, {"steps": 7}, max_minutes=5)["steps"] == 7
+
+
+def test_the_papers_range_and_length_follow_what_was_chosen(graph):
+    recipe = resolve_recipe(
+        "transe", "paper", {"dimension": "100", "margin": 3, "epochs": 2}, graph, False, print
+    )
+    assert (recipe.vector_range, recipe.init_range, recipe.steps, recipe.text_steps) == (
+        0.05,
+        0.05,
+        0,
+        80_000,
+    )
 
 
 @pytest.mark.parametrize("text", ["encoder", "word-average"])
@@ -183,6 +204,7 @@ def test_the_commands_and_the_pipeline_serve_it_over_an_old_iht_model(iht, check
         (["--model", "transe", "--num_neighbors", 2], "'num_neighbors' for the embedding models"),
         (["--dimension", 8], "'dimension' for iHT"),
         (["--text_encoder", "word-average"], "needs a text encoder like BERT"),
+        (["--model", "transe", "--min_steps", 0], "min_steps must be at least 1"),
         (["--model", "transe", "--norm", 3], "norm must be 1 or 2"),
         (["--model", "transe", "--stages", "table,encoder"], "in that order"),
         (["--model", "transe", "--text_encoder", "none", "--stages", "encoder,table"], "some of table"),

@@ -8,9 +8,6 @@ from ..models.edges import Queries
 from ..models.link_predictor import EncodedQueries, sparse_bonus
 from ..models.model_graph import ModelGraph
 
-# A relation counts as symmetric when most of its training triples also occur reversed.
-SYMMETRIC_SHARE = 0.5
-
 
 class _SparseProduct:
     """Scores by the product of a sparse query vector and a sparse [entities, features] table."""
@@ -54,13 +51,7 @@ class TextSimilarity(_SparseProduct):
         # Any run of letters or digits is a word, and so is a symbol, so that no vocabulary is empty.
         words = TfidfVectorizer(token_pattern=r"[^\W_]+|\S", sublinear_tf=True, dtype=np.float32)
         self.table = sparse.csr_array(words.fit_transform(texts))
-
-        edges = graph.edges[:]
-        is_mirrored = graph.edges.positions(Queries(edges.answers, edges.relations, edges.sources)) >= 0
-        mirrored, total = (
-            np.bincount(edges.relations, w, 2 * len(graph.relations)) for w in (is_mirrored, None)
-        )
-        self.is_symmetric = mirrored > SYMMETRIC_SHARE * total
+        self.is_symmetric = graph.edges.symmetric_relations()
 
     def encode(self, queries: Queries) -> EncodedQueries:
         reverse = self.edges.answers(Queries(queries.sources, queries.relations ^ 1, queries.answers))

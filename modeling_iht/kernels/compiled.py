@@ -13,9 +13,15 @@ DOT, L2, L1, MODULUS = map(METRICS.index, ("dot", "l2", "l1", "modulus"))
 # Lets sums be vectorised. Unlike `fastmath=True`, it keeps a NaN a NaN.
 ARITHMETIC: Any = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}, "error_model": "numpy"}
 inlined = numba.njit(inline="always", **ARITHMETIC)
-parallel = numba.njit(parallel=True, cache=True, **ARITHMETIC)
 ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-30)
 ROWS_PER_TASK = 32
+
+
+def parallel(function: Any) -> Any:
+    try:
+        return numba.njit(parallel=True, cache=True, **ARITHMETIC)(function)
+    except RuntimeError:  # no folder can be written to, so each process compiles anew
+        return numba.njit(parallel=True, **ARITHMETIC)(function)
 
 
 def run(kernel: Any, *arguments: Any) -> None:

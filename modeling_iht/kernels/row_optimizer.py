@@ -35,6 +35,11 @@ class RowOptimizer:
             "squares": torch.zeros_like(self.table),
             "steps": torch.zeros((), dtype=torch.int64),
         }
+        self.update = fused_update if table.device.type == "cpu" else plain_update
+        # Compiles the kernel now, before a stage's clock starts.
+        self._apply(
+            [(torch.empty(0, dtype=torch.int64, device=table.device), self.table[:0])], Rule(*[0.0] * 6)
+        )
 
     def step(self, pieces: list[Piece], rate: float) -> None:
         steps = int(self.state["steps"].add_(1))
@@ -43,9 +48,10 @@ class RowOptimizer:
             first, second = ADAM_DECAYS
             rate *= (1 - second**steps) ** 0.5 / (1 - first**steps)
             rule = rule._replace(rate=rate, mean_decay=first, square_decay=second, square_share=1 - second)
-        update = fused_update if self.table.device.type == "cpu" else plain_update
-        if pieces:
-            update(self.table, self.state["means"], self.state["squares"], pieces, rule)
+        self._apply(pieces, rule)
+
+    def _apply(self, pieces: list[Piece], rule: Rule) -> None:
+        self.update(self.table, self.state["means"], self.state["squares"], pieces, rule)
 
 
 def plain_update(table: Tensor, means: Tensor, squares: Tensor, pieces: list[Piece], rule: Rule) -> None:

@@ -135,6 +135,15 @@ class EdgeIndex:
         rows = np.r_[few.rows, hubs[rows]]
         return Edges(rows, queries.relations[rows], np.r_[few.targets, entities[columns]])
 
+    def symmetric_relations(self) -> np.ndarray:
+        """[directed relations]: whether most of its edges also occur reversed."""
+        edges = self[:]
+        is_mirrored = self.positions(Queries(edges.answers, edges.relations, edges.sources)) >= 0
+        mirrored, total = (
+            np.bincount(edges.relations, w, 2 * self.num_relations) for w in (is_mirrored, None)
+        )
+        return 2 * mirrored > total
+
     def links_between(self, triples: np.ndarray) -> np.ndarray:
         """For each triple, how many indexed triples join its two entities, in either direction."""
         edges = self[:]

@@ -45,8 +45,13 @@ LOSSES: dict[str, Callable[[Tensor, Tensor, Any], Tensor]] = {
 
 def n3(vectors: Tensor, parts: int) -> Tensor:
     """The sum of the cubed moduli (Lacroix et al. 2018), over [rows, parts x dimension]."""
-    squares = vectors.square().unflatten(-1, (parts, -1)).sum(-2)
-    return (squares * (squares + 1e-24).sqrt()).sum()  # several times faster than a power of 1.5
+    by_part = vectors.unflatten(-1, (parts, -1))
+    with torch.no_grad():
+        moduli = by_part.abs() if parts == 1 else by_part.square().sum(-2, keepdim=True).sqrt_()
+        gradient = 3 * moduli * by_part
+    # The cubes' value with their gradient, in a third of the passes that autograd would make.
+    product = gradient.flatten() @ vectors.flatten()
+    return product - 2 / 3 * product.detach()
 
 
 def mean_squares(vectors: Tensor, parts: int) -> Tensor:

@@ -121,10 +121,8 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
             loss = losses.mean() if query_weights is None else losses @ query_weights / query_weights.sum()
             # N3 is for tables. Vectors from text have far fewer weights, and it would only hold them back.
             from_text = "entity_tokens" in inputs or "entity_encodings" in inputs
-            if self.config.regularization and self.config.loss in (
-                "softplus",
-                None if from_text else "softmax",
-            ):
+            has_penalty = self.config.loss == "softplus" or (self.config.loss == "softmax" and not from_text)
+            if has_penalty and self.config.regularization:
                 answers = labels if candidates is None else candidates.gather(1, labels[:, None])[:, 0]
                 ends = torch.cat([source_vectors, kernels.lookup(entities, answers)])
                 loss = loss + self._penalty(ends if anchors is None else ends - anchors, relation_vectors)

@@ -42,7 +42,8 @@ class Budget:
         return texts * self.seconds_per_text * ESTIMATE_MARGIN
 
     def step_seconds(self, stage: Stage) -> float:
-        texts, queries = self.encoding_seconds(stage.texts_per_step), stage.queries_per_step
+        texts = self.encoding_seconds(stage.texts_per_step)
+        queries = stage.queries_per_step * stage.ranked_share
         return TRAINING_COST * (texts + queries * self.seconds_per_query * stage.reads_encodings)
 
     def closing_seconds(self, stages: list[Stage]) -> float:

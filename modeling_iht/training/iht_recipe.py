@@ -37,7 +37,9 @@ class IHTRecipe(Recipe):
     table_epochs: float = setting(3.0, "table stage: passes over the triples, in both directions")
     table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1)
     table_negatives: int = setting(8192, "table stage: negatives that a batch shares", low=1)
-    min_steps: int = setting(100, "a stage that trains the encoder takes this many, a table stage 4 times")
+    min_steps: int = setting(
+        100, "a stage that trains the encoder takes this many, a table stage 4 times", low=1
+    )
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
     bonus_learning_rate: float = setting(2e-2, "for the bonus, and at most for the scale of the cosine")

@@ -30,7 +30,7 @@ class PretrainKGECollator:
         read: where vectors come from: the "tables", the texts' "tokens", or their frozen "encodings".
         frequency_weights: a triple counts for less the more answers its two queries have.
         anchors: [entities, width], what the penalty holds the table to, in place of zero.
-        source_is_negative: among shared negatives, whether a query's own source counts.
+        spare_source: under a symmetric relation, a query's own source is none of its shared negatives.
     """
 
     def __init__(
@@ -41,14 +41,14 @@ class PretrainKGECollator:
         read: str = "tables",
         frequency_weights: bool = False,
         anchors: torch.Tensor | None = None,
-        source_is_negative: bool = True,
+        spare_source: bool = False,
     ) -> None:
         if read not in SOURCES:
             raise IHTError(f"read must be {' or '.join(SOURCES)}, not {read!r}.")
         self.graph, self.num_negatives, self.shared = model.graph, num_negatives, shared
         self.frequency_weights, self.anchors = frequency_weights, anchors
         self.estimates_softmax = model.config.loss == "softmax"
-        self.source_is_negative = source_is_negative
+        self.spares_source = self.graph.edges.symmetric_relations() if spare_source else None
         self.texts: Batch = {}
         if read != "tables":
             model.text_model()
@@ -87,9 +87,9 @@ class PretrainKGECollator:
         uniform = rng.choice(pool, min(self.num_negatives, len(pool)), replace=False)
         entities = sorted_unique(np.r_[queries.sources, queries.answers, uniform])
         # An entity stands for 1 / its chance of being here, as a uniform negative or as the end of an edge.
-        absent = (1 - len(uniform) / len(pool)) * (1 - edges.degrees(entities) / len(edges)) ** (
-            2 * len(queries)
-        )
+        # Each query brings one end, as its opposite brings the other.
+        not_an_end = (1 - edges.degrees(entities) / len(edges)) ** len(queries)
+        absent = (1 - len(uniform) / len(pool)) * not_an_end
         return entities, self._against_all(edges, queries, entities, -np.log1p(-absent))
 
     def _against_all(
@@ -98,8 +98,8 @@ class PretrainKGECollator:
         rows = np.arange(len(queries))
         sources, labels = find_sorted(entities, queries.sources), find_sorted(entities, queries.answers)
         weights = np.tile((log_weights * self.estimates_softmax).astype(np.float32), (len(queries), 1))
-        # The source is always there, so it stands for itself alone.
-        weights[rows, sources] = 0 if self.source_is_negative else -np.inf
+        spared = self.spares_source is not None and self.spares_source[queries.relations]
+        weights[rows, sources] = np.where(spared, -np.inf, 0)  # always there, so it stands for itself alone
         known = in_columns(edges.answers_among(queries, entities), entities)
         weights[known.rows, known.targets] = -np.inf
         weights[rows, labels] = 0

@@ -17,6 +17,7 @@ BENCHMARKS = {
 EVERY_MODEL = {
     "text_encoder": "google-bert/bert-base-uncased",
     "freeze_word_embeddings": False,
+    "entity_text": ("names", "names", "full", "full"),  # the paper has definitions for WordNet alone
     "max_tokens": 64,
     "pooling": "cls",
     "dropout": 0.1,
@@ -25,6 +26,7 @@ EVERY_MODEL = {
     "reciprocal": False,
     "anchor_edges": 0,
     "negative_sampling": "own",
+    "encoder_batches": "queries",
     "stretch": 1,
     "warmup": 0,
     "weight_decay": 0,
@@ -46,7 +48,7 @@ _ADVERSARIAL = {
     "schedule": "drop",
 }
 _DISTANCE = _ADVERSARIAL | {
-    "gamma": (24, 9, 12, 6),
+    "margin": (24, 9, 12, 6),
     "adversarial_temperature": (1, 1, 0.5, 0.5),
     "regularization": 0,
 }
@@ -95,20 +97,19 @@ def nearest_benchmark(graph: KnowledgeGraph) -> str:
     return min(BENCHMARKS, key=lambda name: math.dist(own, shape(*BENCHMARKS[name])))
 
 
-def paper_settings(scorer: str, benchmark: str, triples: int, entity_text: str) -> dict[str, Any]:
+def paper_settings(scorer: str, benchmark: str, triples: int, chosen: dict[str, Any]) -> dict[str, Any]:
+    """A row of Table 6. What follows from the dimension, the margin or the text follows the `chosen` ones."""
     if scorer not in TABLE_6:
         raise IHTError(f"The paper has no settings for {scorer}. Use the default recipe, or a recipe file.")
     column = list(BENCHMARKS).index(benchmark)
-    row = {
-        name: value[column] if isinstance(value, tuple) else value for name, value in TABLE_6[scorer].items()
-    }
+    row: dict[str, Any] = {
+        name: value[column] if isinstance(value, tuple) else value
+        for name, value in (EVERY_MODEL | TABLE_6[scorer]).items()
+    } | chosen
     row["projection_learning_rate"] = row["encoder_learning_rate"]
-    if gamma := row.pop("gamma", None):
-        extent = (gamma + 2) / row["dimension"]
-        row = {"margin": gamma, "vector_range": extent, "init_range": extent} | row
-    if batches := row.pop("batches", None):
+    if "batches" in row:
+        batches, with_definitions = row.pop("batches"), row.pop("text_steps_with_definitions")
         row |= {"batch_size": math.ceil(triples / batches), "steps": batches * row.pop("passes")}
-        with_definitions = row.pop("text_steps_with_definitions")
-        if entity_text == "full":
-            row["text_steps"] = with_definitions
-    return EVERY_MODEL | row
+        return row | ({"text_steps": with_definitions} if row["entity_text"] == "full" else {})
+    extent = (row.pop("gamma", row["margin"]) + 2) / row["dimension"]
+    return row | {"vector_range": extent, "init_range": extent}

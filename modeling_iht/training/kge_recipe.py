@@ -1,7 +1,7 @@
 """The embedding models' settings, and their default recipe."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pyarrow.compute as pc
@@ -48,13 +48,18 @@ class KGERecipe(Recipe):
     negative_sampling: str = setting(
         "shared", "a batch shares its negatives, or each query has its own", choices=("shared", "own")
     )
-    source_is_negative: bool = setting(True, "among shared negatives, count the query's own source")
+    spare_source: bool = setting(False, "under a symmetric relation, the source is no shared negative")
     frequency_weights: bool = setting(False, "a triple counts for less the more answers its queries have")
 
     stages: str = setting(
         "encoder,projection,table", f"comma-separated, in order, of {', '.join(STAGE_KINDS)}"
     )
-    encoder_epochs: float = setting(0.1, "encoder stage with shared negatives: passes over the triples")
+    encoder_batches: str = setting(
+        "clusters",
+        "encode each text of a subgraph once, or batch as the other stages do",
+        choices=("clusters", "queries"),
+    )
+    encoder_epochs: float = setting(0.1, "encoder stage on clusters: passes over the triples, roughly")
     text_epochs: float = setting(3.0, "other text stages: passes over the triples, in both directions")
     text_steps: int = setting(0, "text stages: steps, in place of epochs; 0 is not set")
     text_batch_size: int = setting(512, "text stages: queries per batch and device", low=1)
@@ -63,7 +68,9 @@ class KGERecipe(Recipe):
     steps: int = setting(0, "table stage: steps, in place of epochs; 0 is not set")
     batch_size: int = setting(512, "table stage: queries per batch and device", low=1)
     negatives: int = setting(256, "table stage: uniform negatives", low=1)
-    min_steps: int = setting(20, "an encoder stage with shared negatives takes this many, others 20 times")
+    min_steps: int = setting(
+        20, "an encoder stage on clusters takes at least this many, others 20 times", low=1
+    )
 
     optimizer: str = setting("adagrad", "of the tables and word vectors", choices=("adagrad", "adam"))
     learning_rate: float = setting(0.2, "for the tables and word vectors")
@@ -78,14 +85,26 @@ class KGERecipe(Recipe):
 
 
 # A distance is a logit, so those vectors must be larger, with larger steps and a lighter penalty to match.
-FOR_DISTANCES = {"vector_range": 8, "learning_rate": 1, "regularization": 1e-3}
-TUNED: dict[str, dict[str, Any]] = {
+FOR_DISTANCES = {"vector_range": 8, "learning_rate": 1, "regularization": 1e-3, "anchor_edges": 64}
+BY_SCORER: dict[str, dict[str, Any]] = {
     # No translation ranks a symmetric relation's answers above the source, and trying ruins the rest.
-    "transe": FOR_DISTANCES | {"learning_rate": 0.8, "regularization": 3e-4, "source_is_negative": False},
-    "rotate": FOR_DISTANCES,
-    "protate": {"vector_range": 6, "learning_rate": 0.4, "regularization": 3e-3, "anchor_edges": 64},
+    "transe": {"spare_source": True, "learning_rate": 0.8, "batch_size": 256, "negatives": 128},
+    "protate": {"vector_range": 6, "learning_rate": 0.4, "regularization": 3e-3},
     "quate": {"learning_rate": 0.3, "regularization": 0.25},
 }
+# For a dot product, and for a distance.
+MARGINS = {"max_margin": (1, 4), "self_adversarial": (0, 12), "softplus": (0, 12)}
+
+
+def default_settings(scorer: str, loss: str) -> dict[str, Any]:
+    is_distance = "dot" not in SCORERS[scorer].metrics
+    settings: dict[str, Any] = {"dimension": DEFAULT_WIDTH // SCORERS[scorer].parts}
+    settings |= (FOR_DISTANCES if is_distance else {}) | BY_SCORER.get(scorer, {})
+    if loss != "softmax":  # N3's weight would mean something else, and a margin of 0 nothing at all
+        settings |= {"regularization": 0, "anchor_edges": 0, "margin": MARGINS[loss][is_distance]}
+    if loss == "softplus":  # it counts each negative as much as the answer, so hundreds would drown it
+        settings |= {"negative_sampling": "own", "negatives": 16, "text_negatives": 16}
+    return settings
 
 
 def resolve_recipe(
@@ -101,11 +120,14 @@ def resolve_recipe(
     if base == "paper":
         benchmark = nearest_benchmark(graph)
         say(f"The paper recipe takes Table 6's settings for {benchmark}.")
-        recipe = recipe.updated(
-            paper_settings(scorer, benchmark, len(graph.train), recipe.updated(chosen).entity_text)
-        )
+        asked = {name: value for name, value in asdict(recipe.updated(chosen)).items() if name in chosen}
+        recipe = recipe.updated(paper_settings(scorer, benchmark, len(graph.train), asked))
+        # Table 6 counts steps, which would otherwise win over the epochs that were asked for.
+        recipe = replace(
+            recipe, **{f"{phase}steps": 0 for phase in ("", "text_") if f"{phase}epochs" in chosen}
+        )  # type: ignore[arg-type]
     else:
-        recipe = recipe.updated({"dimension": DEFAULT_WIDTH // SCORERS[scorer].parts} | TUNED.get(scorer, {}))
+        recipe = recipe.updated(default_settings(scorer, recipe.updated(chosen).loss))
     if "text_encoder" not in chosen and not has_entity_text(graph):
         say(
             f"{graph.name} has no entity text, so the text encoder is {NO_TEXT}. "

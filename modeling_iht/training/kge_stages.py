@@ -14,7 +14,7 @@ from ..models.model_graph import ModelGraph
 from ..models.pretrain_kge import PretrainKGEForLinkPrediction
 from .kge_collators import PretrainKGECollator, SubgraphCollator
 from .kge_recipe import KGERecipe
-from .samplers import ClusterSampler, QuerySampler, new_queries_per_entity
+from .samplers import ClusterSampler, QuerySampler, TripleSampler, new_queries_per_entity
 from .stage import TRAINED_PER_VALIDATED, Stage
 from .untrained_entities import place_untrained_entities
 
@@ -41,12 +41,17 @@ def build_stages(
     shared = recipe.negative_sampling == "shared"
     options: Any = {
         "frequency_weights": recipe.frequency_weights,
-        "source_is_negative": recipe.source_is_negative,
+        "spare_source": recipe.spare_source,
     }
 
     def length(steps: int, epochs: float, queries_per_step: float, least: int) -> dict[str, Any]:
-        steps = steps or max(least, math.ceil(epochs * queries / (queries_per_step * ranks)))
-        return {"steps": steps, "step_share": steps, "queries_per_step": math.ceil(queries_per_step)}
+        count = steps or max(least, math.ceil(epochs * queries / (queries_per_step * ranks)))
+        return {
+            "steps": count,
+            "step_share": count,
+            "stretches": not steps,
+            "queries_per_step": math.ceil(queries_per_step),
+        }
 
     def by_queries(name: str, seed: int, read: str, rates: list, **parts: Any) -> Stage:
         steps, epochs, size, negatives = (
@@ -55,13 +60,14 @@ def build_stages(
             else (recipe.text_steps, recipe.text_epochs, recipe.text_batch_size, recipe.text_negatives)
         )
         size = min(size, queries)
-        # Ranking a query costs a third of what training it against every entity would.
-        validation_cost = 2 * len(validation) * entities / 3 / (2 * size + negatives if shared else negatives)
+        ranked_share = min(1.0, (size * shared + negatives) / entities)
+        validation_cost = 2 * len(validation) / 3 / ranked_share  # in queries trained, which cost three times
         usual = {
-            "make_sampler": partial(QuerySampler, graph.edges, size, seed),
+            "make_sampler": partial(TripleSampler if shared else QuerySampler, graph.edges, size, seed),
             "make_collator": partial(PretrainKGECollator, model, negatives, shared, read, **options),
             "reads_encodings": read != "tokens",
             "texts_per_step": 0,
+            "ranked_share": ranked_share,
             "table_texts": 0,
             "steps_per_validation": math.ceil(TRAINED_PER_VALIDATED * validation_cost / size),
             "settle": model.initialize_tables,
@@ -89,7 +95,7 @@ def build_stages(
         rates = [(recipe.encoder_learning_rate, [p for p in transformer.parameters() if p is not frozen])]
         stage = by_queries("encoder", seed, "tokens", rates + projection_rates())
         texts = min(entities, stage.queries_per_step * (3 + recipe.text_negatives))
-        if shared:
+        if recipe.encoder_batches == "clusters":
             texts = min(recipe.batch_entities, len(graph.trained_entities))
             per_step = texts * new_queries_per_entity(graph.edges, graph.trained_entities)
             stage = replace(

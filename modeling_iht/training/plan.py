@@ -20,8 +20,6 @@ from .stage import Stage, share_steps
 
 # A validation ranks as many triples as this share of the budget allows, within these bounds.
 VALIDATION_SHARE, VALIDATION_TRIPLES = 0.02, (200, 5000)
-# Past this share of the budget for encoding the table, a shallower encoder leaves more for learning.
-MAX_ENCODING_SHARE = 0.6
 
 
 def plan(
@@ -57,7 +55,10 @@ def plan(
     if options["max_steps"] is not None:
         stages = [stage for stage in share_steps(stages, options["max_steps"]) if stage.steps]
     elif options["max_minutes"]:
-        stages = [replace(stage, steps=math.ceil(stage.steps * recipe.stretch)) for stage in stages]
+        stages = [
+            replace(stage, steps=math.ceil(stage.steps * recipe.stretch)) if stage.stretches else stage
+            for stage in stages
+        ]
 
     remaining = stages[state.stage :]
     needed = budget.closing_seconds(remaining) + sum(map(budget.step_seconds, remaining))
@@ -75,9 +76,9 @@ def plan(
             f"graph take about {math.ceil(10 * minutes) / 10:g} minutes here. Give more time, or choose a "
             "smaller encoder or batch."
         )
-    if may_cut and needed > MAX_ENCODING_SHARE * left:
+    if may_cut and needed > family.max_encoding_share * left:
         options["settings"]["entity_layers"] = fitting = max(
-            1, int(layers * MAX_ENCODING_SHARE * left / needed)
+            1, int(layers * family.max_encoding_share * left / needed)
         )
         reporter.say(
             f"Encoding this graph takes about {clock_time(needed)}. To fit --max_minutes, the encoder keeps "

@@ -56,6 +56,19 @@ class QuerySampler:
         self.order = np.random.default_rng([self.seed, epoch]).permutation(len(self.edges))
 
 
+class TripleSampler(QuerySampler):
+    """The same, but asks each triple both ways at once. Its two queries then read the same two entities."""
+
+    def __init__(self, edges: EdgeIndex, batch_size: int, seed: int) -> None:
+        is_forward = edges.codes // edges.num_entities % 2 == 0
+        forward = EdgeIndex(edges.codes[is_forward], edges.num_entities, edges.num_relations)
+        super().__init__(forward, -(-batch_size // 2), seed)
+
+    def draw(self) -> Queries:
+        edges = super().draw()
+        return Queries.from_triples(np.column_stack([edges.sources, edges.relations // 2, edges.answers]))
+
+
 @dataclass(frozen=True)
 class Subgraph:
     """Ascending `entities`, each one's cluster, and (head, relation, tail) rows by position in `entities`.

@@ -27,6 +27,8 @@ class Stage:
         table_texts: what one rank must encode before the stage's weights can be validated or saved.
         steps_per_validation: the fewest steps between validations, so that these stay a small cost.
         accumulation: batches per step on each rank.
+        ranked_share: at most this share of the entities is scored for a query.
+        stretches: whether it may take more than `steps` to fill `--max_minutes`.
         make_row_optimizer: if given, each weight is a table whose touched rows it updates. Else AdamW runs.
         settle: brings the weights that follow from the trained ones up to date. Training reads none of them.
     """
@@ -44,6 +46,8 @@ class Stage:
     table_texts: int
     steps_per_validation: int
     accumulation: int = 1
+    ranked_share: float = 1.0
+    stretches: bool = True
     make_row_optimizer: Callable[[torch.Tensor], RowOptimizer] | None = None
     settle: Callable[[], None] = lambda: None
 
