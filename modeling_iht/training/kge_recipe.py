@@ -93,7 +93,7 @@ BY_SCORER: dict[str, dict[str, Any]] = {
     "quate": {"learning_rate": 0.3, "regularization": 0.25},
 }
 # For a dot product, and for a distance.
-MARGINS = {"max_margin": (1, 4), "self_adversarial": (0, 12), "softplus": (0, 12)}
+MARGINS = {"max_margin": (1, 4), "self_adversarial": (0, 12), "softplus": (0, 4)}
 
 
 def default_settings(scorer: str, loss: str) -> dict[str, Any]:
@@ -104,6 +104,7 @@ def default_settings(scorer: str, loss: str) -> dict[str, Any]:
         settings |= {"regularization": 0, "anchor_edges": 0, "margin": MARGINS[loss][is_distance]}
     if loss == "softplus":  # it counts each negative as much as the answer, so hundreds would drown it
         settings |= {"negative_sampling": "own", "negatives": 16, "text_negatives": 16}
+        settings["regularization"] = 0 if is_distance else 0.1
     return settings
 
 
