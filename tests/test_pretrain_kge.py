@@ -64,6 +64,12 @@ def test_each_scorer_loss_and_recipe_learns_held_out_links(families, tmp_path, s
     assert result["hits_at_10"] >= 0.6  # chance is 0.03
 
 
+def test_the_penalty_is_lighter_where_held_out_links_restate_training(graph):
+    restating = replace(graph, validation=graph.train[:10, ::-1].copy())
+    recipes = [resolve_recipe("complex", "default", {}, each, False, print) for each in (graph, restating)]
+    assert [recipe.regularization for recipe in recipes] == [0.07, 0.028]
+
+
 def test_steps_that_were_asked_for_do_not_stretch_to_the_minutes(graph, tmp_path):
     assert train_kge(graph, "none", tmp_path, {"steps": 7}, max_minutes=5)["steps"] == 7
 

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from datasets_scripts import KnowledgeGraph
 
+from ..models.edges import EdgeIndex
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.kge_losses import LOSSES
@@ -17,6 +18,7 @@ from .recipe import Recipe, setting
 
 STAGE_KINDS = ("encoder", "projection", "words", "table")
 DEFAULT_WIDTH = 256
+NEARLY_EVERY = 0.8
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,12 @@ def resolve_recipe(
         )  # type: ignore[arg-type]
     else:
         recipe = recipe.updated(default_settings(scorer, recipe.updated(chosen).loss))
+        if held_out_links_restate_training(graph):  # then memorising is the job, and no longer overfitting
+            recipe = replace(
+                recipe,
+                regularization=round(0.4 * recipe.regularization, 6),
+                learning_rate=round(1.5 * recipe.learning_rate, 6),
+            )
     if "text_encoder" not in chosen and not has_entity_text(graph):
         say(
             f"{graph.name} has no entity text, so the text encoder is {NO_TEXT}. "
@@ -142,6 +150,12 @@ def resolve_recipe(
     if recipe.stage_kinds != [kind for kind in possible if kind in recipe.stage_kinds]:
         raise IHTError(f"With this text encoder, stages must be some of {','.join(possible)}, in that order.")
     return recipe
+
+
+def held_out_links_restate_training(graph: KnowledgeGraph) -> bool:
+    """Whether training already joins the two entities of nearly every validation triple."""
+    edges = EdgeIndex.from_triples(graph.train, graph.num_entities, graph.num_relations)
+    return (edges.links_between(graph.validation) > 0).sum() > NEARLY_EVERY * len(graph.validation)
 
 
 def has_entity_text(graph: KnowledgeGraph) -> bool:
