@@ -179,7 +179,8 @@ def test_a_bad_recipe_file_names_its_cause(train, tmp_path, text, cause):
 
 
 def test_the_reference_lists_every_option():
-    reference = (ROOT / "docs" / "commands.md").read_text() + (ROOT / "docs" / "recipes.md").read_text()
+    pages = ("commands.md", "recipes.md", "embedding-models.md")
+    reference = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in pages)
     commands = build_parser()._subparsers._group_actions[0].choices.values()
     options = {action.option_strings[-1] for c in commands for action in c._actions if action.option_strings}
     options = {option.replace("--no-", "--") for option in options} - {"--help"}

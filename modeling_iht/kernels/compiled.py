@@ -95,7 +95,7 @@ def score_all_pairs(metric: int, queries: np.ndarray, candidates: np.ndarray, ou
     """Four candidates stay in the first cache while the queries pass. L1 compares all four in one loop."""
     last = len(candidates) - 1
     for group in prange((len(candidates) + 3) // 4):
-        first = 4 * np.int64(group)
+        first: Any = 4 * np.int64(group)  # prange counts unsigned, which would mix with `last` into a float
         second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
         a, b, c, d = candidates[first], candidates[second], candidates[third], candidates[fourth]
         for row in range(len(queries)):

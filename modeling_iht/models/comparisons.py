@@ -6,6 +6,7 @@ vector stored as [real parts, imaginary parts].
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -65,16 +66,14 @@ class _Euclidean(torch.autograd.Function):
     """-|q - c| by one matrix product. By hand, since autograd would keep and revisit four such matrices."""
 
     @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, queries: Tensor, candidates: Tensor) -> Tensor:
+    def forward(context: Any, queries: Tensor, candidates: Tensor) -> Tensor:
         squares = torch.addmm(candidates.square().sum(1), queries, candidates.T, alpha=-2)
         scores = squares.add_(queries.square().sum(1, keepdim=True)).clamp_(min=0).sqrt_().neg_()
         context.save_for_backward(queries, candidates, scores)
         return scores
 
     @staticmethod
-    def backward(
-        context: torch.autograd.function.BackwardCFunction, *gradients: Tensor
-    ) -> tuple[Tensor, ...]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         queries, candidates, scores = context.saved_tensors
         pulls = (gradients[0] / scores).nan_to_num_(0.0, 0.0, 0.0)  # a distance of 0 has no direction
         return (

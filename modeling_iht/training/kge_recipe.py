@@ -126,9 +126,7 @@ def resolve_recipe(
         asked = {name: value for name, value in asdict(recipe.updated(chosen)).items() if name in chosen}
         recipe = recipe.updated(paper_settings(scorer, benchmark, len(graph.train), asked))
         # Table 6 counts steps, which would otherwise win over the epochs that were asked for.
-        recipe = replace(
-            recipe, **{f"{phase}steps": 0 for phase in ("", "text_") if f"{phase}epochs" in chosen}
-        )  # type: ignore[arg-type]
+        recipe = recipe.updated({f"{phase}steps": 0 for phase in ("", "text_") if f"{phase}epochs" in chosen})
     else:
         recipe = recipe.updated(default_settings(scorer, recipe.updated(chosen).loss))
         if held_out_links_restate_training(graph):  # then memorising is the job, and no longer overfitting

@@ -62,7 +62,7 @@ def build_stages(
         size = min(size, queries)
         ranked_share = min(1.0, (size * shared + negatives) / entities)
         validation_cost = 2 * len(validation) / 3 / ranked_share  # in queries trained, which cost three times
-        usual = {
+        usual: dict[str, Any] = {
             "make_sampler": partial(TripleSampler if shared else QuerySampler, graph.edges, size, seed),
             "make_collator": partial(PretrainKGECollator, model, negatives, shared, read, **options),
             "reads_encodings": read != "tokens",
