@@ -125,7 +125,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
     parser.add_argument("output_dir", type=Path)
-    parser.add_argument("--minutes", type=float, default=4, help="of each run")
+    parser.add_argument("--minutes", type=float, default=3, help="of each run")
     parser.add_argument("--fractions", type=float, nargs="+", default=[0.1, 1.0])
     parser.add_argument("--model", default="transe")
     parser.add_argument(

@@ -102,7 +102,8 @@ def test_the_tape_gives_autograds_gradient_row_by_row(graph, monkeypatch, scorer
     tables = [vectors.weight, model.relations.weight, *model.scorer.parameters()]
     expected = torch.autograd.grad(model(**batch).loss, tables)
     tape = RowTape(tables)
-    model(**batch, kernels=tape).loss.backward()
+    for share in (0.25, 0.75):  # as when batches accumulate
+        (share * model(**batch, kernels=tape).loss).backward()
     assert tables[0].grad is None
     for table, gradient in zip(tables, expected, strict=True):
         total = torch.zeros_like(gradient)

@@ -96,6 +96,14 @@ def test_an_epoch_asks_every_triple_once_each_way(graph):
     assert sorted(asked) == sorted(directed(graph.train))
 
 
+def test_without_the_mask_every_shared_entity_competes(graph):
+    model, queries = kge_model(graph), Queries.from_triples(graph.train)
+    masked, unmasked = (
+        PretrainKGECollator(model, mask_known=mask)(queries)["log_weights"] for mask in (True, False)
+    )
+    assert masked.isinf().any() and not unmasked.any()
+
+
 def test_the_source_is_spared_under_a_symmetric_relation_alone(graph):
     model, queries = kge_model(graph), Queries.from_triples(graph.train)
     batch = PretrainKGECollator(model, spare_source=True)(queries)

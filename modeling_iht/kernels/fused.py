@@ -27,8 +27,8 @@ class FusedKernels(Kernels):
             return super().chosen(metric, queries, table, rows)
         return _Scores.apply(queries, table, rows, metric, self.collector(table))
 
-    def collector(self, table: Tensor) -> Callable[[Tensor, Tensor], None] | None:
-        """What takes a table's gradient row by row, in place of autograd's whole-table one."""
+    def collector(self, table: Tensor) -> Callable[[Tensor], Tensor] | None:
+        """Given rows, it returns where to write their gradient, in place of autograd's whole-table one."""
         return None
 
 
@@ -37,22 +37,37 @@ class RowTape(FusedKernels):
 
     def __init__(self, tables: list[nn.Parameter]) -> None:
         self.pieces: dict[Tensor, list[Piece]] = {table: [] for table in tables}
+        self.scratch = torch.empty(0)
+        self.scratch_user: Tensor | None = None
 
-    def collector(self, table: Tensor) -> Callable[[Tensor, Tensor], None] | None:
-        if table not in self.pieces or not torch.is_grad_enabled():
-            return None
-        return lambda rows, gradients: self.pieces[table].append((rows, gradients))
+    def collector(self, table: Tensor) -> Callable[[Tensor], Tensor] | None:
+        return partial(self._new_piece, table) if table in self.pieces else None
 
     def lookup(self, table: Tensor, rows: Tensor) -> Tensor:
-        collect = self.collector(table)
-        if collect is None:
+        if table not in self.pieces or not torch.is_grad_enabled():
             return super().lookup(table, rows)
         vectors = table.detach().index_select(0, rows).requires_grad_()
-        vectors.register_hook(partial(collect, rows))
+        vectors.register_hook(lambda gradients: self.pieces[table].append((rows, gradients)))
         return vectors
 
+    def _new_piece(self, table: Tensor, rows: Tensor) -> Tensor:
+        """A step's first one reuses the last step's memory: fresh pages would cost more than filling them."""
+        size = len(rows) * table.shape[1]
+        if self.scratch_user is None:
+            self.scratch = self.scratch if len(self.scratch) >= size else torch.empty(size + size // 16)
+            memory, self.scratch_user = self.scratch[:size], table
+        else:
+            memory = torch.empty(size)
+        self.pieces[table].append((rows, memory.view(len(rows), table.shape[1])))
+        return self.pieces[table][-1][1]
+
     def take(self, table: Tensor) -> list[Piece]:
-        """The gradient so far, which starts again from nothing. Any use but a lookup gives a whole one."""
+        """The gradient so far, which starts again from nothing. Any use but a lookup gives a whole one.
+
+        Its pieces hold until the next backward pass.
+        """
+        if self.scratch_user is table:
+            self.scratch_user = None
         pieces, self.pieces[table] = self.pieces[table], []
         if table.grad is not None:
             pieces.append((torch.arange(len(table), device=table.device), table.grad))
@@ -106,11 +121,10 @@ class _Scores(torch.autograd.Function):
             queries, np.arange(count), table, np.arange(count + 1) * columns, partners, weights, of_queries
         )
         used, starts, order = compiled.group_by_row(partners)
-        of_rows = table.new_empty(len(used), table.shape[1])
+        collect = context.collect or (lambda rows: table.new_empty(len(rows), table.shape[1]))
+        of_rows = collect(torch.from_numpy(used))
         add_up(table, used, queries, starts, order // columns, weights[order], of_rows)
         of_table = None
-        if context.collect:
-            context.collect(torch.from_numpy(used), of_rows)
-        elif context.needs_input_grad[1]:
+        if context.needs_input_grad[1] and not context.collect:
             of_table = torch.zeros_like(table).index_copy_(0, torch.from_numpy(used), of_rows)
         return of_queries, of_table, None, None, None

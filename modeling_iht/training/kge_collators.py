@@ -31,6 +31,7 @@ class PretrainKGECollator:
         frequency_weights: a triple counts for less the more answers its two queries have.
         anchors: [entities, width], what the penalty holds the table to, in place of zero.
         spare_source: under a symmetric relation, a query's own source is none of its shared negatives.
+        mask_known: nor are its other training answers. Its own negatives never include them.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class PretrainKGECollator:
         frequency_weights: bool = False,
         anchors: torch.Tensor | None = None,
         spare_source: bool = False,
+        mask_known: bool = True,
     ) -> None:
         if read not in SOURCES:
             raise IHTError(f"read must be {' or '.join(SOURCES)}, not {read!r}.")
@@ -49,6 +51,7 @@ class PretrainKGECollator:
         self.frequency_weights, self.anchors = frequency_weights, anchors
         self.estimates_softmax = model.config.loss == "softmax"
         self.spares_source = self.graph.edges.symmetric_relations() if spare_source else None
+        self.mask_known = mask_known
         self.texts: Batch = {}
         if read != "tables":
             model.text_model()
@@ -100,8 +103,9 @@ class PretrainKGECollator:
         weights = np.tile((log_weights * self.estimates_softmax).astype(np.float32), (len(queries), 1))
         spared = self.spares_source is not None and self.spares_source[queries.relations]
         weights[rows, sources] = np.where(spared, -np.inf, 0)  # always there, so it stands for itself alone
-        known = in_columns(edges.answers_among(queries, entities), entities)
-        weights[known.rows, known.targets] = -np.inf
+        if self.mask_known:
+            known = in_columns(edges.answers_among(queries, entities), entities)
+            weights[known.rows, known.targets] = -np.inf
         weights[rows, labels] = 0
         return {"sources": sources, "labels": labels, "log_weights": weights}
 

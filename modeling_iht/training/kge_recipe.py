@@ -50,6 +50,7 @@ class KGERecipe(Recipe):
     negative_sampling: str = setting(
         "shared", "a batch shares its negatives, or each query has its own", choices=("shared", "own")
     )
+    mask_known: bool = setting(True, "a query's other training answers are no shared negatives")
     spare_source: bool = setting(False, "under a symmetric relation, the source is no shared negative")
     frequency_weights: bool = setting(False, "a triple counts for less the more answers its queries have")
 
@@ -98,15 +99,28 @@ BY_SCORER: dict[str, dict[str, Any]] = {
 MARGINS = {"max_margin": (1, 4), "self_adversarial": (0, 12), "softplus": (0, 4)}
 
 
-def default_settings(scorer: str, loss: str) -> dict[str, Any]:
-    is_distance = "dot" not in SCORERS[scorer].metrics
-    settings: dict[str, Any] = {"dimension": DEFAULT_WIDTH // SCORERS[scorer].parts}
-    settings |= (FOR_DISTANCES if is_distance else {}) | BY_SCORER.get(scorer, {})
+def default_settings(asked: KGERecipe, graph: KnowledgeGraph) -> dict[str, Any]:
+    """What suits this scorer, loss and text encoder on this graph."""
+    scorer, loss = SCORERS[asked.scorer], asked.loss
+    is_distance = "dot" not in scorer.metrics
+    rate, penalty = "learning_rate", "regularization"
+    settings: dict[str, Any] = {
+        "dimension": DEFAULT_WIDTH // scorer.parts,
+        rate: KGERecipe.learning_rate,
+        penalty: KGERecipe.regularization,
+    }
+    settings |= (FOR_DISTANCES if is_distance else {}) | BY_SCORER.get(asked.scorer, {})
     if loss != "softmax":  # N3's weight would mean something else, and a margin of 0 nothing at all
-        settings |= {"regularization": 0, "anchor_edges": 0, "margin": MARGINS[loss][is_distance]}
+        settings |= {penalty: 0, "anchor_edges": 0, "margin": MARGINS[loss][is_distance]}
     if loss == "softplus":  # it counts each negative as much as the answer, so hundreds would drown it
         settings |= {"negative_sampling": "own", "negatives": 16, "text_negatives": 16}
-        settings["regularization"] = 0 if is_distance else 0.1
+        settings[penalty] = 0 if is_distance else 0.1
+    lighter = {penalty: round(0.4 * settings[penalty], 6)}
+    if held_out_links_restate_training(graph):  # then memorising is the job, and no longer overfitting
+        settings |= lighter | {rate: round(1.5 * settings[rate], 6)}
+    if asked.text_encoder == NO_TEXT and loss == "softmax" and not is_distance:
+        # Answers that compete bound each other's dot products, at less cost than N3 towards zero.
+        settings |= lighter | {"mask_known": False}
     return settings
 
 
@@ -120,30 +134,23 @@ def resolve_recipe(
 ) -> KGERecipe:
     """Fits a named recipe to the scorer and the graph. What the user has `chosen` always holds."""
     recipe = KGERecipe(scorer=scorer)
-    if base == "paper":
-        benchmark = nearest_benchmark(graph)
-        say(f"The paper recipe takes Table 6's settings for {benchmark}.")
-        asked = {name: value for name, value in asdict(recipe.updated(chosen)).items() if name in chosen}
-        recipe = recipe.updated(paper_settings(scorer, benchmark, len(graph.train), asked))
-        # Table 6 counts steps, which would otherwise win over the epochs that were asked for.
-        recipe = recipe.updated({f"{phase}steps": 0 for phase in ("", "text_") if f"{phase}epochs" in chosen})
-    else:
-        recipe = recipe.updated(default_settings(scorer, recipe.updated(chosen).loss))
-        if held_out_links_restate_training(graph):  # then memorising is the job, and no longer overfitting
-            recipe = replace(
-                recipe,
-                regularization=round(0.4 * recipe.regularization, 6),
-                learning_rate=round(1.5 * recipe.learning_rate, 6),
-            )
-    if "text_encoder" not in chosen and not has_entity_text(graph):
+    asked = {name: value for name, value in asdict(recipe.updated(chosen)).items() if name in chosen}
+    if "text_encoder" not in asked and not has_entity_text(graph):
         say(
             f"{graph.name} has no entity text, so the text encoder is {NO_TEXT}. "
             "To read its ids, name one with --text_encoder."
         )
-        recipe = replace(recipe, text_encoder=NO_TEXT)
-    encoder = recipe.updated(chosen).text_encoder
-    possible = {NO_TEXT: ["table"], WORD_AVERAGE: ["words", "table"]}.get(encoder)
-    recipe = replace(recipe, stages=",".join(possible or recipe.stage_kinds)).updated(chosen)
+        asked["text_encoder"] = NO_TEXT
+    if base == "paper":
+        benchmark = nearest_benchmark(graph)
+        say(f"The paper recipe takes Table 6's settings for {benchmark}.")
+        recipe = recipe.updated(paper_settings(scorer, benchmark, len(graph.train), asked))
+        # Table 6 counts steps, which would otherwise win over the epochs that were asked for.
+        recipe = recipe.updated({f"{phase}steps": 0 for phase in ("", "text_") if f"{phase}epochs" in asked})
+    else:
+        recipe = recipe.updated(default_settings(recipe.updated(asked), graph))
+    possible = {NO_TEXT: ["table"], WORD_AVERAGE: ["words", "table"]}.get(asked.get("text_encoder", ""))
+    recipe = replace(recipe, stages=",".join(possible or recipe.stage_kinds)).updated(asked)
     possible = possible or ["encoder", "projection", "table"]
     if recipe.stage_kinds != [kind for kind in possible if kind in recipe.stage_kinds]:
         raise IHTError(f"With this text encoder, stages must be some of {','.join(possible)}, in that order.")

@@ -42,6 +42,7 @@ def build_stages(
     options: Any = {
         "frequency_weights": recipe.frequency_weights,
         "spare_source": recipe.spare_source,
+        "mask_known": recipe.mask_known,
     }
 
     def length(steps: int, epochs: float, queries_per_step: float, least: int) -> dict[str, Any]:
