@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every benchmark of the embedding models, in about two hours on two cores. Repeat it to go on after a stop.
+# Every benchmark of the embedding models, in under two hours on two cores. Repeat it to go on after a stop.
 # Usage: benchmarks/pretrain_kge.sh DATA_DIR OUTPUT_DIR, with the `benchmark` extra installed.
 set -euo pipefail
 here=$(dirname "$0") data=${1:?DATA_DIR} output=${2:?OUTPUT_DIR}
