@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,15 @@ def predict(arguments: Namespace) -> None:
         name: getattr(arguments, name) for name in ("head", "relation", "tail", "top_k", "include_known")
     }
     _show(arguments, _load(arguments.model).predict(**options), tables.predictions)
+
+
+def push(arguments: Namespace) -> None:
+    from ..hub.publishing import push
+
+    result = push(
+        arguments.directory, arguments.repo_id, arguments.public, say=partial(print, file=sys.stderr)
+    )
+    _show(arguments, result, lambda pushed: pushed["url"])
 
 
 def _warn(graph: KnowledgeGraph) -> None:

@@ -56,6 +56,11 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("--relation", required=True, help="id or name")
     predict.add_argument("--top_k", type=int, default=10, metavar="K")
     predict.add_argument("--include_known", action="store_true", help="also list links that the graph has")
+
+    push = command("push", commands.push, "Publish a checkpoint or a prepared graph on the Hub.")
+    push.add_argument("directory", metavar="DIR", help="a checkpoint or a prepared folder")
+    push.add_argument("repo_id", metavar="REPO", help="such as my-name/my-model")
+    push.add_argument("--public", action="store_true", help="let anyone download it, and the graph in it")
     return parser
 
 
@@ -77,6 +82,7 @@ def _add_train_options(train: ArgumentParser) -> None:
     train.add_argument("--mixed_precision", choices=PRECISIONS, help="default: by the hardware")
     train.add_argument("--report_to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard")
     train.add_argument("--save_steps", type=int, metavar="N", help="also save a resume state this often")
+    train.add_argument("--push_to_hub", metavar="REPO", help="then upload to this private repository")
     _add_settings(train)
 
 

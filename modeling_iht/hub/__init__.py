@@ -1,1 +1,1 @@
-"""Model cards."""
+"""Model cards, and publishing on the Hub."""

@@ -30,6 +30,7 @@ from .entity_transformer import encode_distinct
 from .errors import IHTError
 from .model_graph import ModelGraph
 from .text_encoder import load_tokenizer, tokenize
+from .upload import PushesToHub
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 NAN_SCORE = "The model gave a score that is NaN, so its ranking means nothing. Its weights are damaged."
@@ -65,7 +66,7 @@ def sparse_bonus(
         return torch.sparse_coo_tensor(torch.stack([rows, entities]), values, shape).coalesce()
 
 
-class LinkPredictor(PreTrainedModel):
+class LinkPredictor(PushesToHub, PreTrainedModel):
     """A model that has a table of entities, encodes queries, and scores the one against the other.
 
     The loop, the ranker and `predict` need no more. A model that reads text also keeps its *encodings*: what
@@ -252,10 +253,6 @@ class LinkPredictor(PreTrainedModel):
                 table = self.encodings().cpu().contiguous()
                 marks["inputs"] = " ".join(self._encoding_fingerprints)
                 save_file({"table": table}, staging / TABLE_FILE, marks)
-
-    def push_to_hub(self, repo_id: str, *, private: bool = True, **kwargs: Any) -> Any:
-        """Private unless told otherwise, since a checkpoint holds the whole graph."""
-        return super().push_to_hub(repo_id, private=private, **kwargs)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | Path, *args: Any, **kwargs: Any) -> Any:

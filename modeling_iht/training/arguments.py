@@ -35,6 +35,7 @@ class TrainingArguments:
     mixed_precision: str | None = None
     report_to: tuple[str, ...] = ()
     save_steps: int | None = None
+    push_to_hub: str | None = None
 
     def __post_init__(self) -> None:
         rules = {

@@ -12,6 +12,7 @@ from accelerate import Accelerator
 from datasets_scripts import KnowledgeGraph
 
 from ..evaluation.link_prediction import Validator
+from ..hub.publishing import check_destination, push
 from ..models.link_predictor import LinkPredictor
 from .arguments import TrainingArguments
 from .budget import Budget
@@ -36,9 +37,13 @@ def train(
     directory = Path(arguments.output_dir)
     accelerator = make_accelerator(arguments.mixed_precision, arguments.report_to, directory)
     reporter, folder = Reporter(accelerator), StateFolder(directory)
+    if arguments.push_to_hub:
+        check_destination(arguments.push_to_hub)
     if record := finished_record(arguments):
         check_same_run(arguments, graph, record)
         reporter.say(f"The run in {directory} has finished already.")
+        if arguments.push_to_hub:
+            push(directory, arguments.push_to_hub, say=reporter.say)
         return record
     check_output(arguments)
     saved = folder.read_state() if arguments.resume and folder.exists() else None
@@ -81,6 +86,8 @@ def train(
     accelerator.free_memory()
     result = f" Validation MRR {record['validation']['mrr']:.4f}." if record["validation"] else ""
     reporter.say(f"Saved {directory} after {state.step:,} steps in {clock_time(budget.elapsed())}.{result}")
+    if arguments.push_to_hub and accelerator.is_main_process:
+        push(directory, arguments.push_to_hub, say=reporter.say)
     return record
 
 
