@@ -8,15 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from . import prepared
 from .errors import GraphError, excerpt
-from .tables import ENTITY_SCHEMA, RELATION_SCHEMA, Text, id_table, with_text
+from .tables import ENTITY_SCHEMA, RELATION_SCHEMA, Ids, Text, id_table, with_text
 from .triples import Triples, drop_duplicates, no_triples, number_triples, triple_keys
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # With fewer held-out triples than this, the standard error of an MRR is above about .03.
 MIN_TRIPLES_TO_JUDGE = 100
+
+CandidateRule = Literal["all", "seen_so_far", "own_split"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +43,10 @@ class KnowledgeGraph:
         validation_negatives, test_negatives: Triples known to be false; empty if the source has none.
         duplicates_dropped: How many rows of the source repeated an earlier row of their split.
         notes: What the reader wants the user to know. They are part of `warnings()`, and are not saved.
+        license, credit: The data's terms and its makers, as plain text; "" when unknown.
+        candidate_rule: Which entities a held-out query is ranked against. "seen_so_far" is Daza et al.'s
+            protocol: those of train and validation for validation, and all for test. "own_split" is
+            inductive Wikidata5M's: those of the query's split alone.
     """
 
     entities: pa.Table
@@ -52,6 +59,9 @@ class KnowledgeGraph:
     test_negatives: Triples = field(default_factory=no_triples)
     duplicates_dropped: int = 0
     notes: tuple[str, ...] = ()
+    license: str = ""
+    credit: str = ""
+    candidate_rule: CandidateRule = "all"
 
     def __post_init__(self) -> None:
         _check_table("entities", self.entities, ENTITY_SCHEMA)
@@ -65,6 +75,8 @@ class KnowledgeGraph:
                 raise GraphError(f"{split} holds an entity or relation number that is out of range.")
         if not len(self.train):
             raise GraphError("The train split is empty.")
+        if self.candidate_rule not in get_args(CandidateRule):
+            raise GraphError(f"candidate_rule must be one of {', '.join(get_args(CandidateRule))}.")
 
     @classmethod
     def from_triples(
@@ -81,9 +93,7 @@ class KnowledgeGraph:
         return graph.with_text(entities={"name": names or {}, "description": descriptions or {}})
 
     @classmethod
-    def from_arrays(
-        cls, entity_ids: Sequence[str], relation_ids: Sequence[str], splits: Mapping[str, Triples]
-    ) -> KnowledgeGraph:
+    def from_arrays(cls, entity_ids: Ids, relation_ids: Ids, splits: Mapping[str, Triples]) -> KnowledgeGraph:
         """A graph without text, from row numbers. Duplicates within a split are dropped and counted."""
         unique: dict[str, Any] = {
             split: drop_duplicates(triples, len(entity_ids), len(relation_ids))
@@ -142,8 +152,20 @@ class KnowledgeGraph:
     def splits(self) -> dict[str, Triples]:
         return {"train": self.train, "validation": self.validation, "test": self.test}
 
+    def candidates(self, split: str) -> NDArray[np.int64] | None:
+        """The ascending entity rows to rank against in "validation" or "test". None stands for all."""
+        if split not in ("validation", "test"):
+            raise GraphError(f"Only validation and test have candidates, not {split!r}.")
+        if self.candidate_rule == "all" or (self.candidate_rule, split) == ("seen_so_far", "test"):
+            return None
+        is_candidate = np.zeros(self.num_entities, bool)
+        is_candidate[self.splits[split][:, ::2]] = True
+        if self.candidate_rule == "seen_so_far":
+            is_candidate[self.train[:, ::2]] = True
+        return np.flatnonzero(is_candidate).astype(np.int64)
+
     def summary(self) -> dict[str, Any]:
-        """The graph's counts, ready for JSON."""
+        """The graph's counts and terms, ready for JSON."""
         counts = {split: len(triples) for split, triples in self.splits.items()}
         return {
             "name": self.name,
@@ -154,6 +176,9 @@ class KnowledgeGraph:
             "duplicates_dropped": self.duplicates_dropped,
             "held_out_in_training": {split: len(seen) for split, seen in self._held_out_in_training.items()},
             "false_triples": {"validation": len(self.validation_negatives), "test": len(self.test_negatives)},
+            "candidate_rule": self.candidate_rule,
+            "license": self.license,
+            "credit": self.credit,
         }
 
     def warnings(self) -> list[str]:
@@ -213,7 +238,10 @@ def _lookalike_warnings(kind: str, ids: pa.ChunkedArray) -> list[str]:
     trimmed = pc.utf8_trim(ids, ' \u00a0\ufeff"')
     if not pc.all(pc.string_is_ascii(trimmed)).as_py():
         trimmed = pa.array([unicodedata.normalize("NFC", id_) for id_ in trimmed.to_pylist()])
-    lookalikes = ids.filter(pc.and_(pc.not_equal(ids, trimmed), pc.is_in(trimmed, ids)))
+    untidy = pc.not_equal(ids, trimmed)
+    if not pc.any(untidy).as_py():  # Spares a big graph the hash table.
+        return []
+    lookalikes = ids.filter(pc.and_(untidy, pc.is_in(trimmed, ids)))
     if not len(lookalikes):
         return []
     return [

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,6 +34,9 @@ _CONFIGS = {
 }
 TRIPLE_TABLES = (*_CONFIGS["triples"].values(), *_CONFIGS["negatives"].values())
 _FILES = {table: f"{table}.parquet" for splits in _CONFIGS.values() for table in splits.values()}
+# The fields that the manifest holds, beside the checksums.
+_DETAILS = {"name": str, "duplicates_dropped": int, "license": str, "credit": str, "candidate_rule": str}
+_ROW_GROUP = 1 << 17
 
 _README_BODY = """\
 # A knowledge graph prepared by iHT
@@ -70,17 +74,25 @@ def configs(tables: Mapping[str, pa.Table]) -> dict[str, dict[str, str]]:
     return {config: splits for config, splits in present.items() if splits}
 
 
+def table_files(folder: Path) -> list[str]:
+    """The Parquet files that the manifest in `folder` lists."""
+    return [_FILES[table] for table in _read_manifest(folder)["sha256"]]
+
+
 def read_folder(folder: Path) -> dict[str, Any]:
     """The fields of the `KnowledgeGraph` saved in `folder`."""
     manifest = _read_manifest(folder)
-    fields = {"name": manifest["name"], "duplicates_dropped": manifest["duplicates_dropped"]}
+    fields = {key: manifest[key] for key in _DETAILS if key in manifest}
     for table, checksum in manifest["sha256"].items():
         path = folder / _FILES[table]
         try:
             if _sha256(path) != checksum:
                 raise damaged(folder, f"{path.name} has been cut off or changed.")
             with path.open("rb") as file:
-                fields[table] = rows = pq.ParquetFile(file).read()
+                parquet = pq.ParquetFile(file)
+                # By group, since a column read whole takes several times its size on the way.
+                groups = map(parquet.read_row_group, range(parquet.num_row_groups))
+                fields[table] = rows = pa.concat_tables(groups)
         except (OSError, pa.ArrowException) as error:
             raise damaged(folder, f"cannot read {path.name} ({_reason(error)}).") from error
         if table in TRIPLE_TABLES:
@@ -134,10 +146,10 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             )
         case {
             "format_version": int(),
-            "name": str(),
-            "duplicates_dropped": int(),
             "sha256": dict(tables),
-        } if {"entities", "relations", "train"} <= tables.keys() <= _FILES.keys():
+        } if {"entities", "relations", "train"} <= tables.keys() <= _FILES.keys() and all(
+            isinstance(manifest[key], kind) for key, kind in _DETAILS.items() if key in manifest
+        ):
             return manifest
     raise damaged(folder, f"{MANIFEST} is incomplete.")
 
@@ -160,18 +172,20 @@ def _holds(folder: Path, graph: KnowledgeGraph) -> bool:
         saved = graph.load(folder)
     except GraphError:
         return False
-    return saved.name == graph.name and to_tables(saved) == to_tables(graph) and (folder / README).exists()
+    same_details = all(
+        getattr(saved, key) == getattr(graph, key) for key in _DETAILS if key != "duplicates_dropped"
+    )
+    return same_details and to_tables(saved) == to_tables(graph) and (folder / README).exists()
 
 
 def _write_files(graph: KnowledgeGraph, tables: Mapping[str, pa.Table], folder: Path) -> None:
     for table, rows in tables.items():
         with (folder / _FILES[table]).open("wb") as file:
-            pq.write_table(rows, file)
+            pq.write_table(rows, file, row_group_size=_ROW_GROUP)
     checksums = {table: _sha256(folder / _FILES[table]) for table in tables}
     manifest = {
         "format_version": FORMAT_VERSION,
-        "name": graph.name,
-        "duplicates_dropped": graph.duplicates_dropped,
+        **{key: getattr(graph, key) for key in _DETAILS},
         "sha256": checksums,
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
@@ -179,7 +193,7 @@ def _write_files(graph: KnowledgeGraph, tables: Mapping[str, pa.Table], folder: 
 
 
 def _readme(graph: KnowledgeGraph, tables: Mapping[str, pa.Table], checksums: Mapping[str, str]) -> str:
-    """Holds counts but none of the user's text, which could otherwise pass for YAML or markup."""
+    """The YAML holds none of the user's text, and the body holds it only escaped."""
     # `datasets` caches a local folder by its base name and YAML alone. The hash keeps that cache fresh.
     content_hash = hashlib.sha256(json.dumps(checksums).encode()).hexdigest()
     lines = ["---", "tags:", "- knowledge-graph", "configs:"]
@@ -190,7 +204,14 @@ def _readme(graph: KnowledgeGraph, tables: Mapping[str, pa.Table], checksums: Ma
             lines += [f"  - split: {split}", f"    path: {_FILES[table]}"]
     triples = sum(map(len, graph.splits.values()))
     body = _README_BODY.format(entities=graph.num_entities, relations=graph.num_relations, triples=triples)
-    return "\n".join([*lines, "---", body])
+    terms = {"License": graph.license, "Credit": graph.credit}
+    paragraphs = [f"{label}: {_escaped(text)}\n" for label, text in terms.items() if text]
+    return "\n".join([*lines, "---", body, *paragraphs])
+
+
+def _escaped(text: str) -> str:
+    """One line that Markdown shows as it is: whatever could be markup becomes a character reference."""
+    return re.sub(r"[^\w .,;()'-]|_", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

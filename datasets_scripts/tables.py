@@ -1,16 +1,18 @@
 """The entity and relation tables: their columns, and how text gets into them."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import pyarrow as pa
 
 ENTITY_SCHEMA = pa.schema(dict.fromkeys(("id", "name", "description", "type"), pa.string()))
 RELATION_SCHEMA = pa.schema(dict.fromkeys(("id", "name", "description"), pa.string()))
 
+Ids: TypeAlias = Sequence[str] | pa.StringArray
 Text = Mapping[str, Mapping[str, str]]  # column -> id -> text
 
 
-def id_table(ids: Sequence[str], schema: pa.Schema) -> pa.Table:
+def id_table(ids: Ids, schema: pa.Schema) -> pa.Table:
     """A table without text: names fall back on the ids, and the other columns are empty strings."""
     column = pa.array(ids, pa.string())
     blanks = [pa.repeat("", len(ids))] * (len(schema) - 2)

@@ -36,6 +36,7 @@ def test_summary_and_warnings(graph):
         "duplicates_dropped": 1,
         "held_out_in_training": {"validation": 1, "test": 0},
         "false_triples": {"validation": 0, "test": 1},
+        **{"candidate_rule": "all", "license": "", "credit": ""},
     }
     leak, duplicates, small = graph.warnings()
     assert "1 of the validation triples also occur in training, such as (NaN, s, None)" in leak
@@ -64,6 +65,31 @@ def test_round_trip(graph, tmp_path):
     files = snapshot(tmp_path / "new" / "out")
     assert b"<script>" not in files["README.md"]
     assert not any(os.fsencode(tmp_path) in content for content in files.values())
+
+
+def test_license_and_credit_are_saved_and_never_become_markup(graph, tmp_path):
+    terms = {"license": "MIT (see notes)", "credit": "Zoë\n---\n<b>[x](y)"}
+    replace(graph, **terms).save(tmp_path)
+    assert terms.items() <= load_graph(tmp_path).summary().items()
+    readme = (tmp_path / "README.md").read_text("utf-8")
+    assert readme.endswith("License: MIT (see notes)\n\nCredit: Zoë --- &#60;b&#62;&#91;x&#93;(y)\n")
+    with pytest.raises(GraphError, match="--overwrite"):
+        graph.save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("rule", "validation", "test"),
+    [("all", None, None), ("seen_so_far", [0, 2, 3, 5], None), ("own_split", [2, 5], [1, 4])],
+)
+def test_candidates_follow_the_saved_rule(tmp_path, rule, validation, test):
+    made = KnowledgeGraph.from_triples([("d", "r", "a")], [("f", "r", "c")], [("e", "r", "b")])
+    replace(made, candidate_rule=rule).save(tmp_path)
+    found = map(load_graph(tmp_path).candidates, ["validation", "test"])
+    assert [rows if rows is None else rows.tolist() for rows in found] == [validation, test]
+    with pytest.raises(GraphError, match="not 'train'"):
+        made.candidates("train")
+    with pytest.raises(GraphError, match="candidate_rule must be"):
+        replace(made, candidate_rule="some")
 
 
 def test_plain_load_dataset_reads_it_and_is_never_stale(graph, other, tmp_path, monkeypatch):
