@@ -45,7 +45,7 @@ class Run:
 
 def rank_test(checkpoint, graph):
     model, queries = AutoModel.from_pretrained(checkpoint), Queries.from_triples(graph.test)
-    ranks = filtered_ranks(ModelScorer(model), queries, index_of(model.graph, *graph.splits.values()))
+    ranks = filtered_ranks(ModelScorer(model), queries, [index_of(model.graph, *graph.splits.values())])
     degrees = model.graph.edges.degrees
     return [ranks.tolist(), np.minimum(degrees(queries.sources), degrees(queries.answers)).tolist()]
 

@@ -26,10 +26,20 @@ def verdict(holds):
     return "meets" if holds else "MISSES"
 
 
+def timed(*arguments):
+    """An `iht` command's wall time, peak memory and output. The memory includes mapped files' pages."""
+    started = time.perf_counter()
+    process = subprocess.Popen([*IHT, *map(str, arguments), "--json"], stdout=subprocess.PIPE)
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"iht {arguments[0]} failed.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return {"seconds": time.perf_counter() - started, "peak_gb": peak, "output": json.loads(output)}
+
+
 def evaluate(model, dataset, *flags):
-    return json.loads(
-        subprocess.check_output([*IHT, "evaluate", model, "--dataset", dataset, "--json", *flags])
-    )
+    return timed("evaluate", model, "--dataset", dataset, *flags)["output"]
 
 
 def trained(dataset, folder, model, minutes, **options):
@@ -39,17 +49,13 @@ def trained(dataset, folder, model, minutes, **options):
     options |= {"dataset": dataset, "output_dir": checkpoint, "model": model, "max_minutes": minutes}
 
     def measure():
-        started = time.perf_counter()
-        flags = [f"--{option}={value}" for option, value in options.items()]
-        _, status, usage = os.wait4(subprocess.Popen([*IHT, "train", *flags, "--overwrite"]).pid, 0)
-        if status:
-            sys.exit("Training failed.")
-        record = json.loads((checkpoint / "training_run.json").read_text())
+        run = timed("train", *(f"--{option}={value}" for option, value in options.items()), "--overwrite")
+        record = run["output"]
         return {
             "steps": record["steps"],
             "entity_layers": record["settings"]["entity_layers"],
-            "minutes": (time.perf_counter() - started) / 60,
-            "peak_gb": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+            "minutes": run["seconds"] / 60,
+            "peak_gb": run["peak_gb"],
             "test": evaluate(checkpoint, dataset, *([] if model == "iht" else ["--no_baselines"])),
         }
 

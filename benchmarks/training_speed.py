@@ -11,6 +11,7 @@ import torch
 
 from datasets_scripts import load_graph
 from modeling_iht.models.model_graph import ModelGraph
+from modeling_iht.ranks import ALONE
 from modeling_iht.training.hardware import describe_hardware, make_accelerator
 from modeling_iht.training.iht_recipe import PAPER, IHTRecipe, resolve_recipe
 from modeling_iht.training.iht_stages import build_model, build_stages
@@ -24,7 +25,7 @@ def queries_per_second(accelerator, recipe, graph, seconds, activation_bytes=Non
     torch.manual_seed(0)
     model = build_model(recipe, ModelGraph.from_knowledge_graph(graph)).to(accelerator.device)
     model.iht.entity.activation_bytes = activation_bytes
-    (stage,) = build_stages(recipe, model, graph.validation, seed=0, ranks=1)
+    (stage,) = build_stages(recipe, model, graph.validation, seed=0, ranks=ALONE)
     if stage.reads_encodings:  # a step takes the same time whatever the table holds
         shape = graph.num_entities, model.config.encoder_config.hidden_size
         model.set_encodings(torch.nn.functional.normalize(torch.randn(shape, device=accelerator.device)))

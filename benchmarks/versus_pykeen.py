@@ -23,6 +23,7 @@ from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks
 from modeling_iht.evaluation.splits import index_of
 from modeling_iht.models.edges import Queries
 from modeling_iht.models.model_graph import ModelGraph
+from modeling_iht.ranks import ALONE
 from modeling_iht.training.hardware import make_accelerator
 from modeling_iht.training.kge_recipe import resolve_recipe
 from modeling_iht.training.kge_stages import build_model, build_stages
@@ -62,7 +63,7 @@ def compare_ranks(graph, scorer, norm):
     theirs = peer.with_weights(graph, scorer, norm, ours.entities.weight, ours.relations.weight)
     queries, scoring = Queries.from_triples(graph.test), ModelScorer(ours)
     scores = scoring.score(scoring.encode(queries).vectors, slice(None))
-    ranks = filtered_ranks(scoring, queries, index_of(ours.graph, *graph.splits.values()))
+    ranks = filtered_ranks(scoring, queries, [index_of(ours.graph, *graph.splits.values())])
     errors = np.abs(ranks - peer.ranks(theirs, graph.test, [graph.train, graph.validation]))
     return {
         "score_error": float((scores - peer.scores(theirs, graph.test)).abs().max() / scores.std()),
@@ -117,7 +118,7 @@ def training_rate(graph, scorer, settings):
     accelerator = make_accelerator("no", [], Path())
     recipe = resolve_recipe(scorer, "default", settings | {"text_encoder": "none"}, graph, False, print)
     model = build_model(recipe, ModelGraph.from_knowledge_graph(graph)).to(accelerator.device)
-    (stage,) = build_stages(recipe, model, graph.validation, seed=0, ranks=1)
+    (stage,) = build_stages(recipe, model, graph.validation, seed=0, ranks=ALONE)
     runner = StageRunner(accelerator, model, stage, recipe)
     runner.step([0, 0], 0.2)
     started, triples = time.perf_counter(), 0

@@ -8,6 +8,8 @@ from toy import family_graph, save_tiny_encoder, train_tiny
 
 from modeling_iht import cli
 
+pytest_plugins = ["hub_server"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

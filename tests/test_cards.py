@@ -12,8 +12,6 @@ from datasets_scripts import KnowledgeGraph
 from modeling_iht.hub.cards import METRICS, model_card
 from modeling_iht.hub.publishing import push
 
-pytest_plugins = ["hub_server"]
-
 ODD = "\"')\n```\n---\nlicense: mit\n<script>{{ 1 }} | [a](b) *c* _d_ www.example.invalid"
 
 

@@ -1,18 +1,15 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 import torch
-from huggingface_hub import ModelCard
 from safetensors.torch import load_file, save_file
-from toy import DEFAULT_MODEL, contents, new_model, random_graph, train_kge, train_tiny
+from toy import DEFAULT_MODEL, contents, new_model, random_graph, train_kge
 from transformers import AutoModel
 
-from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, IHTForLinkPrediction, IHTModel
 from modeling_iht.models.entity_transformer import EntityTransformer
 
@@ -151,17 +148,3 @@ def test_a_failed_save_leaves_the_earlier_model_whole(copy, graph, encoder, monk
     with pytest.raises(OSError, match="No space"):
         new_model(graph, encoder).save_pretrained(copy)
     assert contents(copy) == before
-
-
-def test_the_cards_snippet_runs_and_users_text_stays_text(encoder, tmp_path):
-    odd = "\"')\n```\n<script>{{ 1 }}"
-    graph = KnowledgeGraph.from_triples([(odd, odd, "b"), ("b", odd, "c")])
-    train_tiny(
-        type(graph)(graph.entities, graph.relations, graph.train, name=odd), encoder, tmp_path, max_steps=1
-    )
-    card = ModelCard.load(tmp_path / "README.md")
-    prose_before, snippet, prose_after = re.split(r"^```\w*\n", card.text, flags=re.MULTILINE)
-    assert "<script>" not in prose_before + prose_after and card.data.library_name == "transformers"
-    names = {"path_or_repo": tmp_path}
-    exec(snippet.replace("model.predict", "rows = model.predict"), names)
-    assert {row["id"] for row in names["rows"]} == {odd, "c"}

@@ -48,7 +48,9 @@ def test_thresholds_are_per_relation_and_come_from_validation_alone():
     test = [("1", "near", "2"), ("1", "near", "5"), ("1", "far", "6"), ("2", "new", "7")]
     graph = KnowledgeGraph.from_triples(train, validation, test)
     model = kge_model(graph, dimension=1).requires_grad_(False)
-    row, relation_row = model.graph.entities.row_of_id, model.graph.relations.row_of_id
+    row, relation_row = (
+        {id_: row for row, id_ in enumerate(v.ids)} for v in (model.graph.entities, model.graph.relations)
+    )
     for point in points:
         model.entities.weight[row[point]] = int(point)
     model.relations.weight.zero_()

@@ -13,7 +13,7 @@ def test_lookups_equal_brute_force(graph):
     index, edges = index_of(graph), directed(triples)
     around = index.around(np.arange(entities))
     assert sorted(zip(around.rows, around.relations, around.targets, strict=True)) == sorted(edges)
-    assert index.triples().tolist() == sorted(triples.tolist())
+    assert sorted(index[:].triples().tolist()) == sorted(2 * triples.tolist())
 
     queries = Queries.from_triples(triples)
     answers = index.answers(queries)
@@ -42,6 +42,6 @@ def test_a_hub_gives_a_bounded_even_share_of_its_edges():
 
 def test_wikidata_sized_numbers_do_not_overflow():
     triples = np.array([[4_594_484, 821, 4_594_483]], dtype=np.int32)
-    assert EdgeIndex.from_triples(triples, 4_594_485, 822).triples().tolist() == triples.tolist()
+    assert EdgeIndex.from_triples(triples, 4_594_485, 822)[:].triples().tolist() == 2 * triples.tolist()
     with pytest.raises(IHTError, match="past the limit"):
         EdgeIndex.from_triples(triples, 10**9, 822)

@@ -19,8 +19,6 @@ from modeling_iht.hub.publishing import check_destination, push
 from modeling_iht.models.link_predictor import LinkPredictor
 from modeling_iht.training.run_state import RunState, StateFolder
 
-pytest_plugins = ["hub_server"]
-
 REPO = "ada/model"
 QUERY = {"head": "004", "relation": "child_of", "include_known": True}
 

@@ -9,6 +9,7 @@ from toy import directed, kge_model, random_graph
 
 from modeling_iht import ClusterSampler, PretrainKGECollator
 from modeling_iht.models.edges import Queries
+from modeling_iht.ranks import ALONE
 from modeling_iht.training.kge_collators import SubgraphCollator
 from modeling_iht.training.kge_recipe import KGERecipe
 from modeling_iht.training.kge_stages import build_stages
@@ -117,7 +118,7 @@ def test_the_table_stage_holds_an_entity_to_its_text_by_how_few_edges_it_has(gra
     model = kge_model(graph, encoder, vector_range=1.0)
     model.initialize_tables()
     (stage,) = build_stages(
-        KGERecipe(stages="table", anchor_edges=3), model, graph.validation, seed=0, ranks=1
+        KGERecipe(stages="table", anchor_edges=3), model, graph.validation, seed=0, ranks=ALONE
     )
     batch = stage.make_collator()(Queries.from_triples(graph.train[:1]))
     head = graph.train[0, 0]

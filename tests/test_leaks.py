@@ -61,7 +61,7 @@ def queries_in(batch, entities):
 @given(small_graphs(), st.integers(1, 70), st.booleans())
 def test_a_query_sees_all_its_sources_edges_but_its_own_triple(graph, count, at_random):
     triples, queries = graph[0], Queries.from_triples(graph[0])
-    seen = look_around(index_of(graph), queries, count, np.random.default_rng(0) if at_random else None)
+    seen = look_around(index_of(graph), queries, count, np.arange(len(queries)) if at_random else None)
     for row, source in enumerate(queries.sources):
         others = directed(np.delete(triples, row % len(triples), axis=0))
         allowed = {edge[1:] for edge in others if edge[0] == source}
@@ -146,7 +146,7 @@ def test_train_fraction_cuts_context_and_masks_but_not_the_filter(encoder, tmp_p
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
         train_tiny(graph, encoder, tmp_path / name, max_steps=0, train_fraction=0.25, seed=seed)
         models.append(AutoModel.from_pretrained(tmp_path / name))
-    kept, again, other = (directed(model.graph.edges.triples()) for model in models)
+    kept, again, other = (directed(model.graph.edges[:].triples()) for model in models)
     assert kept == again != other
     assert kept < directed(graph.train) and len(kept) == 2 * round(len(graph.train) / 4)
 

@@ -8,7 +8,6 @@ from transformers import AutoModel, AutoTokenizer
 
 from modeling_iht import IHTCollator, IHTConfig, IHTError, IHTForLinkPrediction, IHTModel, TableCollator
 from modeling_iht.models.edges import Queries
-from modeling_iht.models.entity_transformer import TEXTS_PER_CHUNK
 from modeling_iht.models.text_encoder import tokenize
 
 TEXTS = ["w1", "w2 w3, w4 w5 w6 w7 w8", "w9 w10", " ".join(["w11"] * 50)]
@@ -180,7 +179,7 @@ def gradients_and_kept_bytes(model, batch):
 
 @pytest.mark.parametrize("dropout", [0.0, 0.1])
 def test_gradient_caching_keeps_the_gradients_and_not_the_activations(graph, encoder, dropout, monkeypatch):
-    monkeypatch.setitem(TEXTS_PER_CHUNK, "cpu", 7)
+    monkeypatch.setattr("modeling_iht.models.entity_transformer.texts_per_chunk", lambda *_: 7)
     model = new_model(graph, encoder, dropout=dropout, context_layers=1).train()
     batch = IHTCollator(model)(Queries.from_triples(graph.train[:2]))
     plain, plain_bytes = gradients_and_kept_bytes(model, batch)

@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -59,9 +60,16 @@ def test_a_mistake_names_its_cause(model, query, message):
         model.predict(**{"relation": "child_of"} | query)
 
 
+def packed(strings):
+    """From a column of two chunks, one of them a slice."""
+    return Strings.from_arrow(
+        pa.chunked_array([strings[:1], pa.array(strings, pa.string())[1:]], pa.string())
+    )
+
+
 @given(st.lists(st.text(), unique=True))
 def test_any_id_survives_and_is_found_before_any_name(ids):
-    columns = {"id": Strings.pack(ids), "name": Strings.pack(ids[::-1]), "description": Strings.pack(ids)}
+    columns = {"id": packed(ids), "name": packed(ids[::-1]), "description": packed(ids)}
     vocabulary = Vocabulary("entity", columns)
     assert list(vocabulary.ids) == [vocabulary.ids[row] for row in range(len(ids))] == ids
     assert [vocabulary.find(id_) for id_ in ids] == list(range(len(ids)))

@@ -11,15 +11,13 @@ from transformers import AutoModel
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, LinkPredictionMetric, evaluate_model
 from modeling_iht.evaluation import metric
-from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks
+from modeling_iht.evaluation.ranking import ModelScorer, Scorer, filtered_ranks
 from modeling_iht.models.edges import EdgeIndex, Queries
 from modeling_iht.models.link_predictor import EncodedQueries
 
 
-class Lookup:
+class Lookup(Scorer):
     """Scores and bonuses from [source, directed relation, entity] arrays."""
-
-    vector_ids = None
 
     def __init__(self, scores, bonus=None):
         self.scores = torch.as_tensor(scores).float()
@@ -38,22 +36,29 @@ def rank_by_sorting(scores, answer, others):
     return sorted(candidates, key=lambda entity: (-scores[entity], entity == answer)).index(answer) + 1
 
 
-@given(small_graphs(), st.integers(1, 12), st.integers(1, 12), st.integers(0, 99))
-def test_ranks_equal_brute_force_with_ties(graph, batch_size, block_size, seed):
+@given(small_graphs(), st.integers(1, 12), st.integers(1, 12), st.integers(0, 99), st.booleans())
+def test_ranks_equal_brute_force_with_ties(graph, batch_size, block_size, seed, among_some):
     triples, entities, relations = graph
     scores, bonus = np.random.default_rng(seed).integers(3, size=(2, entities, 2 * relations, entities))
     queries, edges = Queries.from_triples(triples[::2]), directed(triples)
+    some = np.unique(np.random.default_rng(seed).integers(entities, size=4)) if among_some else None
+    candidates = range(entities) if some is None else some
     expected = [
-        rank_by_sorting(dict(enumerate((scores + bonus)[s, r])), a, {e[2] for e in edges if e[:2] == (s, r)})
+        rank_by_sorting(
+            {e: (scores + bonus)[s, r, e] for e in [*candidates, a]},
+            a,
+            {e[2] for e in edges if e[:2] == (s, r)},
+        )
         for s, r, a in zip(queries.sources, queries.relations, queries.answers, strict=True)
     ]
-    ranks = filtered_ranks(Lookup(scores, bonus), queries, index_of(graph), batch_size, block_size)
+    known = [index_of((part, entities, relations)) for part in (triples[::3], triples[1::3], triples[2::3])]
+    ranks = filtered_ranks(Lookup(scores, bonus), queries, known, batch_size, block_size, some)
     assert ranks.tolist() == expected
 
 
 def test_a_constant_model_ranks_last_and_nan_is_an_error():
     triples = np.array([[0, 0, 1]])
-    queries, known = Queries.from_triples(triples), EdgeIndex.from_triples(triples, 7, 1)
+    queries, known = Queries.from_triples(triples), [EdgeIndex.from_triples(triples, 7, 1)]
     scores = np.zeros((7, 2, 7))
     assert filtered_ranks(Lookup(scores), queries, known).tolist() == [7, 7]
     for entity in (1, 5):  # the answer, and another candidate
@@ -70,7 +75,7 @@ def test_entities_with_one_text_tie_exactly_in_real_arithmetic(encoder, block_si
     graph = KnowledgeGraph.from_triples(chain, names=dict.fromkeys(ids, "w1 w2"))
     model = new_model(graph, encoder)
     ranks = filtered_ranks(
-        ModelScorer(model), Queries.from_triples(graph.train), model.graph.edges, 5, block_size
+        ModelScorer(model), Queries.from_triples(graph.train), [model.graph.edges], 5, block_size
     )
     assert set(ranks) == {150}
 
@@ -89,7 +94,7 @@ def test_no_tensor_grows_with_the_number_of_queries(graph, encoder):
     for repeats in (1, 30):
         with LargestTensor() as largest:
             queries = Queries.from_triples(np.tile(graph.test, (repeats, 1)))
-            filtered_ranks(scorer, queries, model.graph.edges, batch_size=10)
+            filtered_ranks(scorer, queries, [model.graph.edges], batch_size=10)
         sizes.append(largest.size)
     assert sizes[0] == sizes[1] > 0
 

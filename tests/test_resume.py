@@ -8,7 +8,7 @@ import pytest
 from toy import SMALL_FLAGS, PowerCut, at_step, contents, cut_power, random_graph, same_weights, train_tiny
 
 from modeling_iht import IHTError, IHTForLinkPrediction
-from modeling_iht.training.run_state import RunState, StateFolder
+from modeling_iht.training.run_state import StateFolder
 
 WITH_DROPOUT = {"dropout": 0.1}
 PAPER = {"entity_layers": 1, "total_batch_size": 64}
@@ -76,7 +76,7 @@ def test_a_diverged_run_resumes_from_its_last_sound_state(graph, encoder, tmp_pa
 
 
 def test_two_runs_cannot_share_a_folder(graph, encoder, tmp_path):
-    with StateFolder(tmp_path).claimed(RunState({})), pytest.raises(IHTError, match="Another process"):
+    with StateFolder(tmp_path).claimed(), pytest.raises(IHTError, match="Another process"):
         train_tiny(graph, encoder, tmp_path, max_steps=3, overwrite=True)
 
 

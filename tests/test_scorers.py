@@ -70,7 +70,7 @@ def test_ranking_predicting_and_training_all_score_by_the_formula(graph, scorer,
     known = model.graph.edges.answers(queries)
     others[known.rows, known.targets] = -np.inf
     ranks = 1 + (others >= expected[range(len(queries)), queries.answers][:, None]).sum(1)
-    assert filtered_ranks(scoring, queries, model.graph.edges).tolist() == ranks.tolist()
+    assert filtered_ranks(scoring, queries, [model.graph.edges]).tolist() == ranks.tolist()
 
     ids = model.graph.entities.ids
     relation = model.graph.relations.ids[queries.relations[-1] // 2]

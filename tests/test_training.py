@@ -13,8 +13,9 @@ from toy import contents, family_graph, random_graph, same_weights, save_tiny_en
 from transformers import AutoModel
 
 from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model
-from modeling_iht.evaluation.link_prediction import Validator
+from modeling_iht.evaluation.validation import Validator
 from modeling_iht.models.model_graph import ModelGraph
+from modeling_iht.ranks import Ranks
 from modeling_iht.training.iht_recipe import PAPER, resolve_recipe
 from modeling_iht.training.iht_stages import build_model, build_stages
 from modeling_iht.training.stage_runner import StageRunner
@@ -91,7 +92,7 @@ def test_the_paper_recipe_has_the_papers_settings(encoder):
     recipe = replace(PAPER, text_encoder=str(encoder), entity_layers=2)
     model = build_model(recipe, graph)
     for ranks in (1, 16):
-        (stage,) = build_stages(recipe, model, np.empty((0, 3)), seed=0, ranks=ranks)
+        (stage,) = build_stages(recipe, model, np.empty((0, 3)), seed=0, ranks=Ranks(0, ranks))
         assert 128 * stage.accumulation * ranks == 2048
         assert stage.steps == np.ceil(10 * len(graph.edges) / 2048)
     rates = {weight: rate for rate, weights in stage.learning_rates for weight in weights}
@@ -112,12 +113,16 @@ def test_a_larger_encoder_gets_a_lower_rate_unless_one_is_set(graph, tmp_path):
 def test_the_kept_weights_and_table_are_the_best_or_the_last(graph, encoder, tmp_path, monkeypatch, keep):
     seen = []
 
-    def peaks_at_the_second(validator):
+    def peaks_at_the_second(validator, _):
         weights = {name: tensor.clone() for name, tensor in validator.model.state_dict().items()}
         seen.append((weights, validator.model.entity_table().clone()))
-        return {"mrr": 1 / (1 + abs(len(seen) - 2)), "mr": 1.0, "queries": 1} | {
-            f"hits_at_{k}": 1 for k in (1, 3, 10)
-        }
+        return {
+            "mrr": 1 / (1 + abs(len(seen) - 2)),
+            "mr": 1.0,
+            "queries": 1,
+            "candidates": 60,
+            "sampled": False,
+        } | {f"hits_at_{k}": 1 for k in (1, 3, 10)}
 
     monkeypatch.setattr(Validator, "__call__", peaks_at_the_second)
     record = train_tiny(graph, encoder, tmp_path, {"keep": keep}, max_steps=90)

@@ -1,10 +1,10 @@
 """What each command calls. Each imports what only it needs, to keep `iht predict` quick."""
 
 import json
-import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from datasets_scripts import KnowledgeGraph, load_graph
 from ..models.base_config import LinkPredictorConfig
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
+from ..ranks import Ranks
 from ..training.arguments import TrainingArguments
 from ..training.iht_recipe import IHTRecipe
 from ..training.kge_recipe import KGERecipe
@@ -44,28 +45,31 @@ def train(arguments: Namespace) -> None:
     training = TrainingArguments(
         settings={name: given[name] for name in SETTINGS if name in given}, **options
     )
-    try:
-        record = train(load_graph(arguments.dataset), training, arguments.started)
-    finally:
-        if torch.distributed.is_initialized():
-            torch.distributed.destroy_process_group()
-    if arguments.json and os.environ.get("RANK", "0") == "0":
-        print(json.dumps(record))
+    with _leaving_ranks():
+        record = train(arguments.dataset, training, arguments.started)
+        if arguments.json and Ranks.current().index == 0:
+            print(json.dumps(record))
 
 
 def evaluate(arguments: Namespace) -> None:
+    from accelerate import PartialState
+
     from ..evaluation.classification import classify_triples
     from ..evaluation.link_prediction import evaluate_model
+    from ..training.hardware import uses_gpu
 
-    graph, model = load_graph(arguments.dataset), _load(arguments.model)
-    _warn(graph)
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
-    if arguments.task == "classification":
-        result = classify_triples(model, graph, arguments.split, arguments.seed)
-        _show(arguments, result, tables.classification)
-    else:
-        result = evaluate_model(model, graph, arguments.split, baselines=not arguments.no_baselines)
-        _show(arguments, result, tables.evaluation)
+    with _leaving_ranks():
+        device, ranks = PartialState(cpu=not uses_gpu()).device, Ranks.current()
+        graph, model = load_graph(arguments.dataset), _load(arguments.model).to(device)
+        if ranks.index == 0:
+            _warn(graph)
+        if arguments.task == "classification":
+            result = classify_triples(model, graph, arguments.split, arguments.seed)
+        else:
+            baselines = not arguments.no_baselines
+            result = evaluate_model(model, graph, arguments.split, baselines, arguments.max_triples, ranks)
+    if ranks.index == 0:
+        _show(arguments, result, tables.evaluation if arguments.task == "ranking" else tables.classification)
 
 
 def predict(arguments: Namespace) -> None:
@@ -82,6 +86,15 @@ def push(arguments: Namespace) -> None:
         arguments.directory, arguments.repo_id, arguments.public, say=partial(print, file=sys.stderr)
     )
     _show(arguments, result, lambda pushed: pushed["url"])
+
+
+@contextmanager
+def _leaving_ranks() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
 
 
 def _warn(graph: KnowledgeGraph) -> None:

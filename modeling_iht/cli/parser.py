@@ -6,9 +6,10 @@ from collections.abc import Callable
 from ..training.arguments import PRECISIONS, model_names
 from ..training.iht_recipe import IHTRecipe
 from ..training.kge_recipe import KGERecipe
+from ..training.recipe import RECIPE_FILES, RECIPES
 from . import commands
 
-DATASET_HELP = "a prepared folder, a benchmark folder or an OBO file"
+DATASET_HELP = "a benchmark's name or folder, a prepared folder or Hub data set, or an OBO file"
 
 
 def build_parser() -> ArgumentParser:
@@ -24,7 +25,9 @@ def build_parser() -> ArgumentParser:
     prepare = command(
         "prepare", commands.prepare, "Read a graph, split it if need be, and save it as Parquet."
     )
-    prepare.add_argument("sources", nargs="+", metavar="SOURCE", help="a benchmark folder, or OBO files")
+    prepare.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="a benchmark's name or folder, or OBO files"
+    )
     prepare.add_argument("--output_dir", required=True, metavar="DIR")
     prepare.add_argument("--entities", action="append", default=[], metavar="FILE", help="id<TAB>text lines")
     prepare.add_argument("--relations", metavar="FILE", help="id<TAB>text lines")
@@ -38,6 +41,7 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("--dataset", required=True, help=DATASET_HELP)
     evaluate.add_argument("--split", choices=("validation", "test"), default="test")
     evaluate.add_argument("--no_baselines", action="store_true", help="rank with the model alone")
+    evaluate.add_argument("--max_triples", type=int, metavar="N", help="rank a fixed sample of the split")
     evaluate.add_argument(
         "--task",
         choices=("ranking", "classification"),
@@ -68,7 +72,12 @@ def _add_train_options(train: ArgumentParser) -> None:
     train.add_argument("--dataset", required=True, help=DATASET_HELP)
     train.add_argument("--output_dir", required=True, metavar="DIR")
     train.add_argument("--model", choices=model_names(), help="default iht")
-    train.add_argument("--recipe", metavar="NAME|FILE", help="default, paper, or a YAML or JSON file")
+    train.add_argument(
+        "--recipe",
+        metavar="NAME|FILE",
+        help=f"{', '.join([*RECIPES, *RECIPE_FILES])}, or a YAML or JSON file",
+    )
+    train.add_argument("--init_from", metavar="CHECKPOINT", help="start from a model of another graph")
     train.add_argument(
         "--train_fraction", type=float, metavar="F", help="train on a seeded part of the triples"
     )

@@ -43,6 +43,7 @@ def evaluation(result: dict[str, Any]) -> str:
         for end in metrics["by_direction"]:
             add(f"{metrics['name']}: {end}", "by_relation", relation, "by_direction", end)
     title = f"{_printable(result['dataset'])}, {result['split']} split, filtered"
+    title += f", among {result['candidates']:,} entities"
     return "\n\n".join([title, _table(overall), _table(parts)])
 
 

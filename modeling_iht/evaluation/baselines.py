@@ -7,13 +7,16 @@ from scipy import sparse
 from ..models.edges import Queries
 from ..models.link_predictor import EncodedQueries, sparse_bonus
 from ..models.model_graph import ModelGraph
+from .ranking import Scorer
+
+# What the text baseline reads in all. Of a big graph, that is the beginning of each text.
+MAX_CHARACTERS = 1 << 28
 
 
-class _SparseProduct:
+class _SparseProduct(Scorer):
     """Scores by the product of a sparse query vector and a sparse [entities, features] table."""
 
     table: sparse.csr_array
-    vector_ids: torch.Tensor | None = None
 
     def score(self, query_vectors: sparse.csr_array, entities: slice | np.ndarray) -> torch.Tensor:
         return torch.from_numpy((query_vectors @ self.table[entities].T).toarray())
@@ -28,9 +31,11 @@ class FrequentAnswers(_SparseProduct):
     """Ranks an entity by how often it answers the query's relation and direction in training."""
 
     def __init__(self, graph: ModelGraph) -> None:
-        edges = graph.edges[:]
-        counts = np.ones(len(edges), dtype=np.float32), (edges.answers, edges.relations)
-        self.table = sparse.csr_array(counts, shape=(len(graph.entities), 2 * len(graph.relations)))
+        shape = len(graph.entities), 2 * len(graph.relations)
+        self.table = sparse.csr_array(shape, dtype=np.float32)
+        for edges in graph.edges.blocks():
+            counts = np.ones(len(edges), dtype=np.float32), (edges.sources, edges.relations ^ 1)
+            self.table += sparse.csr_array(counts, shape=shape)
         self.one_hot = sparse.eye_array(self.table.shape[1], format="csr", dtype=np.float32)
 
     def encode(self, queries: Queries) -> EncodedQueries:
@@ -47,11 +52,14 @@ class TextSimilarity(_SparseProduct):
         from sklearn.feature_extraction.text import TfidfVectorizer  # slow to import, and training needs none
 
         self.edges = graph.edges
-        texts = map(" ".join, zip(graph.entities.names, graph.entities.descriptions, strict=True))
+        entities, length = graph.entities, MAX_CHARACTERS // len(graph.entities)
+        texts = (
+            " ".join(parts)[:length] for parts in zip(entities.names, entities.descriptions, strict=True)
+        )
         # Any run of letters or digits is a word, and so is a symbol, so that no vocabulary is empty.
         words = TfidfVectorizer(token_pattern=r"[^\W_]+|\S", sublinear_tf=True, dtype=np.float32)
         self.table = sparse.csr_array(words.fit_transform(texts))
-        self.is_symmetric = graph.edges.symmetric_relations()
+        self.is_symmetric = graph.edges.symmetric_relations
 
     def encode(self, queries: Queries) -> EncodedQueries:
         reverse = self.edges.answers(Queries(queries.sources, queries.relations ^ 1, queries.answers))

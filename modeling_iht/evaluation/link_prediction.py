@@ -7,56 +7,62 @@ import numpy as np
 from datasets_scripts import KnowledgeGraph
 
 from ..models.edges import Queries
+from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
+from ..ranks import ALONE, Ranks
 from .baselines import BASELINES
-from .ranking import ModelScorer, filtered_ranks, rank_metrics
-from .splits import in_model_rows, index_of, require_split
+from .ranking import ModelScorer, Scorer, filtered_ranks, rank_metrics
+from .splits import entity_rows, in_model_rows, index_of, require_split, shuffled
 
 DIRECTIONS = ("tail", "head")  # the end that is asked for, by a directed relation's last bit
 
 
 def evaluate_model(
-    model: LinkPredictor, graph: KnowledgeGraph, split: str = "test", baselines: bool = True
+    model: LinkPredictor,
+    graph: KnowledgeGraph,
+    split: str = "test",
+    baselines: bool = True,
+    max_triples: int | None = None,
+    ranks: Ranks = ALONE,
 ) -> dict[str, Any]:
-    """Ranks both ends of each triple of `split` against all entities, filtered by all splits."""
-    splits = in_model_rows(model.graph, graph)
+    """Ranks both ends of each triple of `split`, or of a fixed sample of them, filtered by all splits.
+
+    The candidates are all entities, unless the benchmark's protocol names fewer.
+    """
     require_split(graph, split)
-    known = index_of(model.graph, *(splits[name] for name in graph.splits))
-    queries = Queries.from_triples(splits[split])
+    if max_triples is not None and max_triples < 1:
+        raise IHTError(f"max_triples must be at least 1, not {max_triples}.")
+    splits = in_model_rows(model.graph, graph)
+    known = model.graph.edges, index_of(model.graph, splits["unused"], splits["validation"], splits["test"])
+    triples = splits[split] if max_triples is None else shuffled(splits[split])[:max_triples]
+    queries, candidates = Queries.from_triples(triples), graph.candidates(split)
+    if candidates is not None:
+        candidates = np.sort(entity_rows(model.graph, graph)[candidates]).astype(np.int64)
+    linked = np.tile(model.graph.edges.links_between(triples) > 0, 2)
 
-    def report(scorer: Any) -> dict[str, Any]:
-        return _breakdown(filtered_ranks(scorer, queries, known), queries, splits[split], model.graph)
+    def report(scorer: Scorer) -> dict[str, Any]:
+        found = filtered_ranks(scorer, queries, known, candidates=candidates, ranks=ranks)
+        return _breakdown(found, queries, linked, model.graph)
 
-    result = report(ModelScorer(model)) | {"dataset": graph.name, "split": split}
+    count = graph.num_entities if candidates is None else len(candidates)
+    result = report(ModelScorer(model)) | {"dataset": graph.name, "split": split, "candidates": count}
     if baselines:
         result["baselines"] = {name: report(baseline(model.graph)) for name, baseline in BASELINES.items()}
     return result
 
 
-class Validator:
-    """Metrics during training. The filter has no test triple, so those cannot touch the weights."""
-
-    def __init__(self, model: LinkPredictor, triples: np.ndarray, graph: KnowledgeGraph) -> None:
-        self.model, self.queries = model, Queries.from_triples(triples)
-        self.known = index_of(model.graph, graph.train, graph.validation)
-
-    def __call__(self) -> dict[str, Any]:
-        return rank_metrics(filtered_ranks(ModelScorer(self.model), self.queries, self.known))
-
-
-def _breakdown(ranks: np.ndarray, queries: Queries, triples: np.ndarray, graph: ModelGraph) -> dict[str, Any]:
+def _breakdown(ranks: np.ndarray, queries: Queries, linked: np.ndarray, graph: ModelGraph) -> dict[str, Any]:
     def metrics_by(groups: dict[str, np.ndarray]) -> dict[str, Any]:
         return {name: rank_metrics(ranks[chosen]) for name, chosen in groups.items() if chosen.any()}
 
     directions = {name: queries.relations % 2 == bit for bit, name in enumerate(DIRECTIONS)}
-    linked = np.tile(graph.edges.links_between(triples) > 0, 2)
     result = rank_metrics(ranks) | {
         "by_direction": metrics_by(directions),
         "by_pair": metrics_by({"linked_in_training": linked, "not_linked_in_training": ~linked}),
         "by_relation": {},
     }
-    for relation in np.unique(triples[:, 1]).tolist():
+    for relation in np.unique(queries.relations // 2).tolist():
         chosen = queries.relations // 2 == relation
         result["by_relation"][graph.relations.ids[relation]] = {
             "name": graph.relations.names[relation],

@@ -1,98 +1,129 @@
-"""Filtered ranks against all entities, in memory that grows with neither queries nor entities."""
+"""Filtered ranks, in memory that grows with neither queries nor entities."""
 
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from ..kernels.fused import FusedKernels
-from ..models.edges import EdgeIndex, Queries
+from ..models.edges import EdgeIndex, Queries, find_sorted
 from ..models.errors import IHTError
 from ..models.link_predictor import NAN_SCORE, EncodedQueries, LinkPredictor
+from ..ranks import ALONE, Ranks
+
+Block = slice | np.ndarray
 
 
-class Scorer(Protocol):
-    """What the ranker needs of a model or a baseline.
+class Scorer:
+    """What the ranker needs of a model or a baseline."""
 
-    `vector_ids` is [entities], equal where two entities have the same vector. It may be None if `score`
-    gives such entities the same score anyway.
-    """
+    def encode(self, queries: Queries) -> EncodedQueries:
+        raise NotImplementedError
 
-    vector_ids: torch.Tensor | None
-
-    def encode(self, queries: Queries) -> EncodedQueries: ...
-
-    def score(self, query_vectors: Any, entities: slice | np.ndarray) -> torch.Tensor:
+    def score(self, query_vectors: Any, entities: Block) -> torch.Tensor:
         """A new [queries, entities] tensor, before the bonus."""
+        raise NotImplementedError
+
+    def copies(self, answers: np.ndarray, entities: Block) -> tuple[torch.Tensor, torch.Tensor]:
+        """The (query, column) pairs that have the answer's own vector, if `score` may round them apart."""
+        return torch.empty(0, dtype=torch.long), torch.empty(0, dtype=torch.long)
 
 
-class ModelScorer:
-    def __init__(self, model: LinkPredictor) -> None:
-        self.model, self.table = model, model.entity_table()
-        self.vector_ids = _hash_rows(self.table)
+class ModelScorer(Scorer):
+    """`table` need only give `table[rows]`, for the rows that are asked for."""
+
+    def __init__(self, model: LinkPredictor, table: Any = None) -> None:
+        self.model, self.table = model, model.entity_table() if table is None else table
+        self.factors = torch.from_numpy(np.random.default_rng(0).integers(2**62, size=model.table_width))
 
     def encode(self, queries: Queries) -> EncodedQueries:
         with self.model.inference():
             return self.model.encode_queries(queries, self.table)
 
     @torch.no_grad()
-    def score(self, query_vectors: torch.Tensor, entities: slice | np.ndarray) -> torch.Tensor:
-        return self.model.score(query_vectors, self.table[entities], FusedKernels())
+    def score(self, query_vectors: torch.Tensor, entities: Block) -> torch.Tensor:
+        return self.model.score(query_vectors, self.table[entities].to(query_vectors.device), FusedKernels())
 
+    def copies(self, answers: np.ndarray, entities: Block) -> tuple[torch.Tensor, torch.Tensor]:
+        ours, theirs = self.table[answers], self.table[entities]
+        (columns,) = torch.isin(theirs[:, 0], ours[:, 0]).nonzero(as_tuple=True)  # rules out nearly all
+        (rows,) = torch.isin(ours[:, 0], theirs[columns, 0]).nonzero(as_tuple=True)
+        equal_rows, equal_columns = (
+            (self._hash(ours[rows])[:, None] == self._hash(theirs[columns])).nonzero().T
+        )
+        return rows[equal_rows], columns[equal_columns]
 
-def _hash_rows(table: torch.Tensor) -> torch.Tensor | None:
-    """A 64-bit hash of each row's bits, or None if no two rows are equal."""
-    factors = torch.from_numpy(np.random.default_rng(0).integers(2**62, size=table.shape[1])).to(table.device)
-    hashes = torch.cat([(block.view(torch.int32) * factors).sum(1) for block in table.split(4096)])
-    return hashes if len(hashes.unique()) < len(hashes) else None
+    def _hash(self, vectors: torch.Tensor) -> torch.Tensor:
+        return (vectors.view(torch.int32) * self.factors.to(vectors.device)).sum(1)
 
 
 def filtered_ranks(
     scorer: Scorer,
     queries: Queries,
-    known: EdgeIndex,
+    known: Sequence[EdgeIndex],
     batch_size: int = 512,
     block_size: int = 4096,
+    candidates: np.ndarray | None = None,
+    ranks: Ranks = ALONE,
 ) -> np.ndarray:
-    """Each answer's rank among all entities but the query's other `known` answers. Ties rank it last."""
-    blocks = -(-known.num_entities // block_size)
-    block_size = -(-known.num_entities // blocks)
-    batch_size = min(batch_size, block_size)
-    ranks = np.empty(len(queries), dtype=np.int64)
-    for start in range(0, len(queries), batch_size):
-        rows = slice(start, start + batch_size)
-        ranks[rows] = _rank_batch(scorer, queries[rows], known, block_size)
-    return ranks
+    """Each answer's rank among the `candidates`, less the query's other `known` answers. Ties rank it last.
+
+    The candidates ascend, and are by default all entities. Each of the `ranks` takes a part of the queries.
+    """
+    total = known[0].num_entities if candidates is None else len(candidates)
+    block_size = -(-total // -(-total // block_size))
+    batch_size, mine = min(batch_size, block_size), queries[ranks.share(len(queries))]
+    found = [
+        _rank_batch(scorer, mine[start : start + batch_size], known, block_size, candidates)
+        for start in range(0, len(mine), batch_size)
+    ]
+    return np.concatenate([part for parts in ranks.gather(found) for part in parts])
 
 
-def _rank_batch(scorer: Scorer, queries: Queries, known: EdgeIndex, size: int) -> np.ndarray:
+def _rank_batch(
+    scorer: Scorer, queries: Queries, known: Sequence[EdgeIndex], size: int, candidates: np.ndarray | None
+) -> np.ndarray:
     encoded = scorer.encode(queries)
-    (bonus_rows, bonus_entities), bonus = encoded.bonus.indices(), encoded.bonus.values()
-    answers = torch.from_numpy(queries.answers).to(bonus.device)
+    device = encoded.bonus.device
+    bonus_rows, bonus_entities = encoded.bonus.indices().cpu().numpy()
+    by_entity = np.argsort(bonus_entities, kind="stable")
+    bonus_entities = bonus_entities[by_entity]
 
     # Every block has one shape, the answers' too. Other shapes round differently, which would decide ties.
     answer_scores = scorer.score(encoded.vectors, np.resize(queries.answers, size)).diagonal()
-    to_beat = answer_scores + encoded.bonus_for(answers)
+    to_beat = answer_scores + encoded.bonus_for(torch.from_numpy(queries.answers).to(device))
 
-    ranks = torch.ones_like(answers)
-    total = known.num_entities
+    ranks = torch.ones(len(queries), dtype=torch.long, device=device)
+    total = known[0].num_entities if candidates is None else len(candidates)
     for first_new in range(0, total, size):
         start = min(first_new, total - size)
-        scores = scorer.score(encoded.vectors, slice(start, start + size))
-        if scorer.vector_ids is not None:  # even within one matrix product, rounding depends on the column
-            is_copy = scorer.vector_ids[start : start + size] == scorer.vector_ids[answers, None]
-            scores = torch.where(is_copy, answer_scores[:, None], scores)
-        inside = (start <= bonus_entities) & (bonus_entities < start + size)
-        scores[bonus_rows[inside], bonus_entities[inside] - start] += bonus[inside]
+        entities = np.arange(start, start + size) if candidates is None else candidates[start : start + size]
+        block, bounds = (
+            slice(start, start + size) if candidates is None else entities,
+            entities[[0, -1]] + (0, 1),
+        )
+        scores = scorer.score(encoded.vectors, block)
+        rows, columns = (index.to(device) for index in scorer.copies(queries.answers, block))
+        scores[rows, columns] = answer_scores[rows]  # even within one product, rounding depends on the column
+        within = slice(*np.searchsorted(bonus_entities, bounds))
+        links, places = _among(entities, by_entity[within], bonus_entities[within])
+        scores[bonus_rows[links], places] += encoded.bonus.values()[links]
         if scores.max().isnan():
             raise IHTError(NAN_SCORE)
         ahead = scores >= to_beat[:, None]
-        others = known.answers(queries, start, start + size)
-        ahead[others.rows, others.targets - start] = False
-        own = np.flatnonzero((start <= queries.answers) & (queries.answers < start + size))
-        ahead[own, queries.answers[own] - start] = False
+        ahead[_among(entities, np.arange(len(queries)), queries.answers)] = False
+        for index in known:
+            others = index.answers(queries, *bounds)
+            ahead[_among(entities, others.rows, others.targets)] = False
         ranks += ahead[:, first_new - start :].sum(1)
     return ranks.cpu().numpy()
+
+
+def _among(entities: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose target is one of `entities`, and its column there."""
+    columns = find_sorted(entities, targets)
+    return rows[columns >= 0], columns[columns >= 0]
 
 
 def rank_metrics(ranks: np.ndarray) -> dict[str, Any]:

@@ -1,12 +1,17 @@
 """A data set's splits, as a model numbers them."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from datasets_scripts import KnowledgeGraph
 
 from ..models.edges import EdgeIndex
 from ..models.errors import IHTError
 from ..models.model_graph import ModelGraph
+from ..models.vocabulary import Vocabulary
+
+_REFUSAL = "The checkpoint is for another graph than"
 
 
 def require_split(graph: KnowledgeGraph, split: str) -> None:
@@ -16,30 +21,61 @@ def require_split(graph: KnowledgeGraph, split: str) -> None:
         raise IHTError(f"The {split} split of {graph.name} is empty.")
 
 
+def shuffled(triples: np.ndarray) -> np.ndarray:
+    """Always in the same order, whose beginning is a fair sample."""
+    return np.random.default_rng(0).permutation(triples)
+
+
 def index_of(graph: ModelGraph, *splits: np.ndarray) -> EdgeIndex:
     return EdgeIndex.from_triples(np.concatenate(splits), len(graph.entities), len(graph.relations))
 
 
+def entity_rows(trained: ModelGraph, graph: KnowledgeGraph) -> np.ndarray:
+    """The model's row for each of the graph's entities."""
+    return _model_rows(trained.entities, graph.entities, graph.name)
+
+
 def in_model_rows(trained: ModelGraph, graph: KnowledgeGraph) -> dict[str, np.ndarray]:
-    """The splits and their false triples by the model's rows, once it is clear that this is its graph."""
-    refusal = f"The checkpoint is for another graph than {graph.name}:"
-    rows = []
-    for vocabulary, table in ((trained.entities, graph.entities), (trained.relations, graph.relations)):
-        ids = table["id"].to_pylist()
-        if unknown := set(ids) - vocabulary.row_of_id.keys():
-            raise IHTError(f"{refusal} it does not know the {vocabulary.kind} {min(unknown)!r}.")
-        if extra := vocabulary.row_of_id.keys() - set(ids):
-            raise IHTError(f"{refusal} the data set lacks its {vocabulary.kind} {min(extra)!r}.")
-        rows.append(np.array([vocabulary.row_of_id[id_] for id_ in ids]))
-    entities, relations = rows
+    """The splits and their false triples by the model's rows, once it is clear that this is its graph.
+
+    "unused" are the training triples that the model was not given.
+    """
+    entities, relations = (
+        entity_rows(trained, graph),
+        _model_rows(trained.relations, graph.relations, graph.name),
+    )
     false = {"validation_negatives": graph.validation_negatives, "test_negatives": graph.test_negatives}
     splits = {
         name: np.stack([entities[triples[:, 0]], relations[triples[:, 1]], entities[triples[:, 2]]], axis=1)
         for name, triples in (graph.splits | false).items()
     }
-    if strays := (index_of(trained, splits["train"]).positions(trained.edges[:]) < 0).sum() // 2:
+    train = index_of(trained, splits["train"])
+    unused = [
+        edges[(trained.edges.positions(edges) < 0) & (edges.relations % 2 == 0)] for edges in train.blocks()
+    ]
+    splits["unused"] = np.concatenate([edges.triples() for edges in unused])
+    if strays := (len(trained.edges) - len(train)) // 2 + len(splits["unused"]):
         raise IHTError(
-            f"{refusal} it was trained on {strays:,} triples that are not in this training split. "
-            "If the files are the same, they were split with another seed."
+            f"{_REFUSAL} {graph.name}: it was trained on {strays:,} triples that are not in this training "
+            "split. If the files are the same, they were split with another seed."
         )
     return splits
+
+
+def _model_rows(vocabulary: Vocabulary, table: pa.Table, graph_name: str) -> np.ndarray:
+    buffers = map(pa.py_buffer, (vocabulary.ids.offsets, vocabulary.ids.data))
+    ours, theirs = (
+        pa.LargeStringArray.from_buffers(len(vocabulary), *buffers),
+        table["id"].cast(pa.large_string()),
+    )
+    if theirs.equals(pa.chunked_array([ours])):
+        return np.arange(len(ours), dtype=np.int32)
+    for ids, others, problem in (
+        (theirs, ours, "it does not know the"),
+        (ours, theirs, "the data set lacks its"),
+    ):
+        if len(lacking := ids.filter(pc.invert(pc.is_in(ids, others)))):
+            raise IHTError(
+                f"{_REFUSAL} {graph_name}: {problem} {vocabulary.kind} {pc.min(lacking).as_py()!r}."
+            )
+    return pc.index_in(theirs, ours).to_numpy()

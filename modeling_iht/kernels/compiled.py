@@ -17,11 +17,15 @@ ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-30)
 ROWS_PER_TASK = 32
 
 
-def parallel(function: Any) -> Any:
+def serial(function: Any, **options: Any) -> Any:
     try:
-        return numba.njit(parallel=True, cache=True, **ARITHMETIC)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder can be written to, so each process compiles anew
-        return numba.njit(parallel=True, **ARITHMETIC)(function)
+        return numba.njit(**options)(function)
+
+
+def parallel(function: Any) -> Any:
+    return serial(function, parallel=True, **ARITHMETIC)
 
 
 def run(kernel: Any, *arguments: Any) -> None:

@@ -7,6 +7,8 @@ from transformers import AutoConfig, PreTrainedConfig
 from .checkpoint import FORMAT_VERSION
 from .errors import IHTError
 
+TEXT_FORMS = ("full", "names", "descriptions")
+
 
 class LinkPredictorConfig(PreTrainedConfig):
     """
@@ -15,13 +17,13 @@ class LinkPredictorConfig(PreTrainedConfig):
         base_encoder: the name of the encoder that it was taken from.
         num_relations: the graph's relations.
         max_tokens: tokens of an entity's text, special ones included.
-        entity_text: "full" is "name, description"; "names" is the name alone.
+        entity_text: "full" is "name, description"; "names" and "descriptions" are the one alone.
         pooling: a text's vector is the "cls" token's state, or the "mean" of all.
         dropout: 0 switches off the encoder's own.
     """
 
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
-    choices: ClassVar[dict[str, Any]] = {"pooling": ("cls", "mean"), "entity_text": ("full", "names")}
+    choices: ClassVar[dict[str, Any]] = {"pooling": ("cls", "mean"), "entity_text": TEXT_FORMS}
     _auto_class = "AutoConfig"
 
     encoder_config: Any = None

@@ -42,7 +42,7 @@ def staged(directory: Path) -> Iterator[Path]:
 
 
 def read_tensors(path: str | Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
-    """A safetensors file's tensors and metadata."""
+    """A safetensors file's tensors, which are mapped into memory rather than read, and its metadata."""
     try:
         with safe_open(path, framework="pt") as file:
             return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118

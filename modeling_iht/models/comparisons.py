@@ -30,6 +30,9 @@ def similarity(metric: str, queries: Tensor, candidates: Tensor) -> Tensor:
 class Kernels:
     """All that a model does with many vectors at once. `modeling_iht.kernels` has faster subclasses."""
 
+    def encode(self, encoder: nn.Module, tokens: Tensor) -> Tensor:
+        return encoder(tokens)
+
     def lookup(self, table: Tensor, rows: Tensor) -> Tensor:
         return nn.functional.embedding(rows, table).float()
 

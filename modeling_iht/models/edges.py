@@ -4,12 +4,15 @@ A *directed relation* is `2 * relation` read from head to tail and `2 * relation
 head, so `^ 1` turns it around. Every triple is two directed edges, and two queries.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from .errors import IHTError
+
+EDGES_PER_BLOCK = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Queries:
         """Asks for the tail of each (head, relation, tail) row, then for the head of each."""
         heads, relations, tails = np.asarray(triples, dtype=np.int64).reshape(-1, 3).T
         return cls(np.r_[heads, tails], np.r_[2 * relations, 2 * relations + 1], np.r_[tails, heads])
+
+    def triples(self) -> np.ndarray:
+        """The (head, relation, tail) row that each one asks about."""
+        rows = np.stack([self.sources, self.relations // 2, self.answers], axis=1)
+        return np.where(self.relations[:, None] % 2, rows[:, ::-1], rows)
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -48,6 +56,13 @@ class Edges:
 def places_in_runs(counts: np.ndarray) -> np.ndarray:
     """[2, 3] -> [0, 1, 0, 1, 2]"""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def mix_bits(values: np.ndarray) -> np.ndarray:
+    """Integers -> uint64 that look random, by two rounds of multiplicative hashing."""
+    odd = np.uint64(0x9E3779B97F4A7C15)
+    values = values.astype(np.uint64) * odd
+    return (values ^ values >> np.uint64(32)) * odd
 
 
 def sorted_unique(values: np.ndarray) -> np.ndarray:
@@ -80,7 +95,8 @@ class EdgeIndex:
     @classmethod
     def from_triples(cls, triples: np.ndarray, num_entities: int, num_relations: int) -> "EdgeIndex":
         index = cls(np.empty(0, dtype=np.int64), num_entities, num_relations)
-        index.codes = sorted_unique(index._pack(Queries.from_triples(triples)))
+        blocks = np.array_split(triples, 1 + len(triples) // EDGES_PER_BLOCK)
+        index.codes = sorted_unique(np.concatenate([index._pack(Queries.from_triples(b)) for b in blocks]))
         return index
 
     def __len__(self) -> int:
@@ -91,11 +107,13 @@ class EdgeIndex:
         sources, relations = np.divmod(keys, 2 * self.num_relations)
         return Queries(sources, relations, targets)
 
-    def triples(self) -> np.ndarray:
-        """The (head, relation, tail) rows, sorted."""
-        edges = self[:]
-        edges = edges[edges.relations % 2 == 0]
-        return np.stack([edges.sources, edges.relations // 2, edges.answers], axis=1)
+    def blocks(self) -> Iterator[Queries]:
+        """All edges, a few million at a time. Unpacked at once, they would take many times the index."""
+        return (self[start : start + EDGES_PER_BLOCK] for start in range(0, len(self), EDGES_PER_BLOCK))
+
+    def sample(self, count: int) -> Queries:
+        """All edges, or of more than `count` an even spread."""
+        return self[:: max(1, -(-len(self) // count))]
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -104,9 +122,6 @@ class EdgeIndex:
 
     def degrees(self, entities: np.ndarray) -> np.ndarray:
         return self.starts[entities + 1] - self.starts[entities]
-
-    def targets(self, start: int, stop: int) -> np.ndarray:
-        return self.codes[start:stop] % self.num_entities
 
     def positions(self, edges: Queries) -> np.ndarray:
         """Where each (source, relation, answer) stands in the index, or -1."""
@@ -135,9 +150,10 @@ class EdgeIndex:
         rows = np.r_[few.rows, hubs[rows]]
         return Edges(rows, queries.relations[rows], np.r_[few.targets, entities[columns]])
 
+    @cached_property
     def symmetric_relations(self) -> np.ndarray:
-        """[directed relations]: whether most of its edges also occur reversed."""
-        edges = self[:]
+        """[directed relations]: whether most of its edges also occur reversed, in a sample of a big graph."""
+        edges = self.sample(EDGES_PER_BLOCK)
         is_mirrored = self.positions(Queries(edges.answers, edges.relations, edges.sources)) >= 0
         mirrored, total = (
             np.bincount(edges.relations, w, 2 * self.num_relations) for w in (is_mirrored, None)
@@ -146,11 +162,14 @@ class EdgeIndex:
 
     def links_between(self, triples: np.ndarray) -> np.ndarray:
         """For each triple, how many indexed triples join its two entities, in either direction."""
-        edges = self[:]
-        edges = edges[(edges.sources != edges.answers) | (edges.relations % 2 == 0)]  # a loop counts once
-        pairs = np.sort(edges.sources * self.num_entities + edges.answers)
-        wanted = triples[:, 0].astype(np.int64) * self.num_entities + triples[:, 2]
-        return np.searchsorted(pairs, wanted, side="right") - np.searchsorted(pairs, wanted)
+        keys = triples[:, 0].astype(np.int64) * self.num_entities + triples[:, 2]
+        pairs, pair_of = np.unique(keys, return_inverse=True)
+        counts = np.zeros(len(pairs), dtype=np.int64)
+        for edges in self.blocks():
+            found = find_sorted(pairs, edges.sources * self.num_entities + edges.answers)
+            once = (edges.sources != edges.answers) | (edges.relations % 2 == 0)  # a loop is two edges
+            counts += np.bincount(found[once & (found >= 0)], minlength=len(pairs))
+        return counts[pair_of]
 
     def _first_code(self, sources: np.ndarray, relations: np.ndarray | int) -> np.ndarray:
         return (sources * 2 * self.num_relations + relations) * self.num_entities

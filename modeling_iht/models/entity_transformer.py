@@ -10,17 +10,19 @@ from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel
 
 from .base_config import LinkPredictorConfig
+from .edges import mix_bits
 
 CPU_ACTIVATION_BYTES = 3 << 29
+# For a width of 384 or more. A narrower encoder takes more at once.
 TEXTS_PER_CHUNK = {"cpu": 64, "cuda": 4096}
 
 
 class EntityTransformer(nn.Module):
     """Encodes texts in chunks of similar length, so that next to no time is spent on padding.
 
-    When a batch's activations would pass `activation_bytes`, gradients are cached: the loss is
-    back-propagated as far as the vectors, and each chunk is then run again to take its part. The
-    gradients are the same, and memory no longer depends on the batch size.
+    When a batch's activations would pass `activation_bytes`, or with `always_cache`, gradients are cached:
+    the loss is back-propagated as far as the vectors, and each chunk is then run again to take its part.
+    The gradients are the same, and memory no longer depends on the batch size.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class EntityTransformer(nn.Module):
             width = self.encoder.get_input_embeddings().embedding_dim
             self.relation_tokens = nn.Embedding(2 * config.num_relations, width)
         self.activation_bytes: int | None = None  # None: 1.5 GB on a CPU, half of a GPU's memory
+        self.always_cache = False
         self.train()
 
     def train(self, mode: bool = True) -> "EntityTransformer":
@@ -46,8 +49,8 @@ class EntityTransformer(nn.Module):
         """[texts, length] token ids padded with -1 -> [texts, width]. Early fusion adds [texts] relations."""
         lengths, order = (tokens >= 0).sum(1).sort(descending=True, stable=True)
         fitting = self.texts_in_memory(tokens.device)
-        cache_gradients = torch.is_grad_enabled() and len(tokens) > fitting
-        size = min(fitting, TEXTS_PER_CHUNK.get(tokens.device.type, 64))
+        cache_gradients = torch.is_grad_enabled() and (self.always_cache or len(tokens) > fitting)
+        size = min(fitting, texts_per_chunk(tokens.device, self.config.encoder_config.hidden_size))
         chunks = []
         for rows, length in zip(order.split(size), lengths[::size].tolist(), strict=True):
             inputs = tokens[rows, :length].long(), None if relations is None else relations[rows]
@@ -87,6 +90,23 @@ class EntityTransformer(nn.Module):
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
+def texts_per_chunk(device: torch.device, width: int) -> int:
+    return TEXTS_PER_CHUNK.get(device.type, 64) * max(1, 384 // width)
+
+
+def first_copies(tokens: np.ndarray) -> np.ndarray:
+    """For each text, the first row that has the same tokens."""
+    hashes = np.zeros(len(tokens), dtype=np.uint64)
+    for column in tokens.T:
+        hashes = mix_bits(hashes + column.astype(np.uint64))
+    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+    first = first[group]
+    copies = np.flatnonzero(first != np.arange(len(first)))
+    unequal = copies[(tokens[copies] != tokens[first[copies]]).any(1)]
+    first[unequal] = unequal
+    return first
+
+
 def encode_distinct(
     encoder: nn.Module,
     width: int,
@@ -94,14 +114,16 @@ def encode_distinct(
     device: torch.device,
     on_progress: Callable[[int], Any] | None = None,
 ) -> torch.Tensor:
-    """Many texts' tokens -> [texts, width]. Equal texts are encoded once, so that they tie exactly."""
-    distinct, inverse, repeats = np.unique(tokens, axis=0, return_inverse=True, return_counts=True)
-    by_length = torch.from_numpy(np.argsort((distinct < 0).sum(1), kind="stable"))
-    vectors = torch.empty(len(distinct), width, device=device)
-    size = TEXTS_PER_CHUNK.get(device.type, 64)
+    """Many texts' tokens -> [texts, width] on the CPU. Equal texts are encoded once, so they tie exactly."""
+    first = first_copies(tokens)
+    repeats = np.bincount(first, minlength=len(first))
+    distinct = np.flatnonzero(repeats)
+    by_length = distinct[np.argsort((tokens < 0).sum(1)[distinct], kind="stable")]
+    vectors, size = torch.empty(len(tokens), width), texts_per_chunk(device, width)
     for start in range(0, len(distinct), size):
         rows = by_length[start : start + size]
-        vectors[rows] = encoder(torch.from_numpy(distinct)[rows].to(device))
+        vectors[rows] = encoder(torch.from_numpy(tokens[rows]).to(device)).float().cpu()
         if on_progress:
-            on_progress(int(repeats[rows.numpy()].sum()))
-    return vectors[torch.from_numpy(inverse.ravel())]
+            on_progress(int(repeats[rows].sum()))
+    vectors[repeats == 0] = vectors[first[repeats == 0]]
+    return vectors

@@ -12,14 +12,14 @@ from transformers.utils import ModelOutput
 
 from .comparisons import PLAIN, Kernels
 from .context_transformer import ContextTransformer
-from .edges import Queries
+from .edges import Queries, find_sorted, sorted_unique
 from .entity_transformer import EntityTransformer
 from .iht_config import IHTConfig
 from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
 from .model_graph import ModelGraph
 from .neighbor_bonus import NeighborBonus, bonus_links
 from .neighborhood import look_around
-from .text_encoder import fetch_architecture, fetch_weights, public_name
+from .text_encoder import base_name, fetch_architecture, load_encoder_weights
 
 
 @dataclass
@@ -84,6 +84,14 @@ class IHTModel(IHTPreTrainedModel):
 class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     """iHT with its graph: trains on a collator's batches, and predicts links by id or name."""
 
+    graph_weights = (
+        "iht.entity.relation_tokens.",
+        "iht.context.relations.",
+        "iht.context.log_scale.",
+        "bonus.relations.",
+        "bonus.kinds.",
+    )
+
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
         self.iht = IHTModel(config)
@@ -111,16 +119,26 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         name = str(text_encoder)
         graph = graph if isinstance(graph, ModelGraph) else ModelGraph.from_knowledge_graph(graph)
         config = IHTConfig(
-            base_encoder=public_name(name), num_relations=len(graph.relations), **cls.checked(settings)
+            base_encoder=base_name(name), num_relations=len(graph.relations), **cls.checked(settings)
         )
         config.encoder_config, tokenizer = fetch_architecture(
             name, entity_layers, config.max_tokens + config.early_fusion
         )
         model = cls(config)
         if not random_init:
-            model.iht.entity.encoder.load_state_dict(fetch_weights(name, config.encoder_config))
+            load_encoder_weights(model.iht.entity.encoder, name)
         model.attach(graph, tokenizer)
         return model
+
+    def start_relations_from_text(self) -> None:
+        """A relation's embedding becomes what the context Transformer would see of an entity of its text."""
+        texts = self.graph.relations.texts(self.config.entity_text)
+        both_ways = [reading for text in texts for reading in (text, f"inverse of {text}")]
+        context = self.iht.context
+        with self.inference():
+            vectors = context.input(self.encode_entities(both_ways))
+            vectors = nn.functional.rms_norm(vectors, vectors.shape[1:])
+            context.relations.weight.copy_(vectors * context.relations.weight.std())
 
     def forward(
         self,
@@ -144,6 +162,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             labels: [queries], each answer's row among the entities.
             inputs: those of `IHTModel.forward`.
         """
+        if "entity_tokens" in inputs:
+            inputs["entity_vectors"] = kernels.encode(self.iht.entity, inputs.pop("entity_tokens"))
         encoded = self.iht(**inputs)
         # In 16 bits, a logit of 20 would be off by up to 0.06.
         with torch.autocast(self.device.type, enabled=False):
@@ -166,28 +186,33 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     def text_model(self) -> tuple[nn.Module, int]:
         return self.iht.entity, self.table_width
 
-    def encode_queries(self, queries: Queries, table: torch.Tensor) -> EncodedQueries:
+    def rows_read_by(self, queries: Queries) -> np.ndarray:
+        neighbors = look_around(self.graph.edges, queries, self.config.num_neighbors).neighbors
+        return np.r_[queries.sources, neighbors[neighbors >= 0]]
+
+    def encode_queries(self, queries: Queries, table: Any) -> EncodedQueries:
         def tensor(array: np.ndarray) -> torch.Tensor:
             return torch.from_numpy(array).to(self.device)
 
         seen = look_around(self.graph.edges, queries, self.config.num_neighbors)
         context = np.column_stack([queries.sources, seen.neighbors])
-        tokens = None
-        if self.config.early_fusion:
-            filled = context >= 0
-            tokens = tensor(self.tokenize_rows(context[filled]))
-            context[filled] = np.arange(filled.sum())
+        read = sorted_unique(context[context >= 0])
+        tokens = tensor(self.tokenize_rows(read)) if self.config.early_fusion else None
         relations = tensor(queries.relations)
         encoded = self.iht(
-            tensor(context), relations, tensor(seen.relations), entity_vectors=table, context_tokens=tokens
+            tensor(find_sorted(read, context)),
+            relations,
+            tensor(seen.relations),
+            entity_vectors=table[read].to(self.device),
+            context_tokens=tokens,
         )
         links = bonus_links(queries, seen.links)
         rows = tensor(links.rows)
         if self.bonus is None:
-            values = table.new_zeros(len(rows))
+            values = encoded.query_vectors.new_zeros(len(rows))
         else:
             values = self.bonus(relations, encoded.context_states, rows, tensor(links.relations))
-        bonus = sparse_bonus(rows, tensor(links.targets), values, (len(queries), len(table)))
+        bonus = sparse_bonus(rows, tensor(links.targets), values, (len(queries), len(self.graph.entities)))
         return EncodedQueries(encoded.query_vectors, bonus)
 
     def score(

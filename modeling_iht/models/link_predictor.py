@@ -33,6 +33,11 @@ from .text_encoder import load_tokenizer, tokenize
 from .upload import PushesToHub
 
 HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
+ENTITIES_PER_BLOCK = 1 << 16
+# From this many entities, a table on the Hub is fetched only when it is needed.
+BIG_GRAPH = 250_000
+# A larger table stays in its file, and only the rows in use go to a GPU.
+MAX_TABLE_BYTES_ON_DEVICE = 2 << 30
 NAN_SCORE = "The model gave a score that is NaN, so its ranking means nothing. Its weights are damaged."
 
 
@@ -79,14 +84,21 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
     tokenizer: Any
     _encodings: torch.Tensor | None = None
     _encoding_fingerprints: tuple[str, ...] = ()
+    _unread_table: tuple[str | Path, dict[str, Any]] | None = None
+    # The beginnings of the names of the weights that have a row for each relation or entity.
+    graph_weights: tuple[str, ...] = ()
 
     def entity_table(self) -> torch.Tensor:
-        """[entities, table_width] in float32."""
+        """[entities, table_width] in float32. A big one stays on the CPU."""
         return self.encodings()
 
-    def encode_queries(self, queries: Queries, table: torch.Tensor) -> EncodedQueries:
-        """An answer that a query names is only ever used to hide that triple from the model."""
+    def encode_queries(self, queries: Queries, table: Any) -> EncodedQueries:
+        """Reads `table[rows]`. An answer that a query names only serves to hide that triple."""
         raise NotImplementedError
+
+    def rows_read_by(self, queries: Queries) -> np.ndarray:
+        """The rows of the table that `encode_queries` reads."""
+        return queries.sources
 
     def score(
         self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor, kernels: Kernels = PLAIN
@@ -122,7 +134,7 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
 
     def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
         self.graph, self.tokenizer = graph, tokenizer
-        self._encodings = None
+        self._encodings = self._unread_table = None
         self._tokens: dict[tuple[str, int], np.ndarray] = {}
 
     def entity_text(self, row: int) -> str:
@@ -136,17 +148,20 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         """[entities, max_tokens], padded with -1."""
         settings = self.config.entity_text, self.config.max_tokens
         if settings not in self._tokens:
-            self._tokens = {settings: self.tokenize_rows(np.arange(len(self.graph.entities)))}
+            self.set_entity_tokens(self.tokenize_rows(np.arange(len(self.graph.entities))))
         return self._tokens[settings]
+
+    def set_entity_tokens(self, tokens: np.ndarray) -> None:
+        self._tokens = {(self.config.entity_text, self.config.max_tokens): tokens}
 
     def encode_entities(self, texts: Sequence[str]) -> torch.Tensor:
         """Texts of the form "name, description" -> [texts, width] vectors, like the table's rows."""
         self.text_model()  # says why, if there is none
         texts = [texts] if isinstance(texts, str) else texts
-        return self.encode_tokens(tokenize(self.tokenizer, texts, self.config.max_tokens))
+        return self.encode_tokens(tokenize(self.tokenizer, texts, self.config.max_tokens)).to(self.device)
 
     def encode_rows(self, rows: np.ndarray, on_progress: Callable[[int], Any] | None = None) -> torch.Tensor:
-        """Entity row numbers -> their part of the encodings."""
+        """Entity row numbers -> their part of the encodings, on the CPU."""
         self.text_model()
         return self.encode_tokens(self.entity_tokens[rows], on_progress)
 
@@ -158,26 +173,33 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
 
     def current_encodings(self) -> torch.Tensor | None:
         """The encodings, unless the weights or settings have changed since they were made."""
+        if self._unread_table:
+            self._read_table(*self._unread_table)
         if self._encodings is None or fingerprint(*self.encoding_inputs()) not in self._encoding_fingerprints:
             self._encodings = None
-        else:
+        elif self._encodings.nbytes <= MAX_TABLE_BYTES_ON_DEVICE or not self.saves_encodings:
             self._encodings = self._encodings.to(self.device)
         return self._encodings
 
     def set_encodings(self, encodings: torch.Tensor) -> None:
         """Declares these to be what the present weights encode, also when they are cast to 16 bits."""
-        self._encodings = encodings
+        self._encodings, self._unread_table = encodings, None
         self._encoding_fingerprints = tuple(
             fingerprint(*self.encoding_inputs(), dtype) for dtype in (None, torch.bfloat16, torch.float16)
         )
 
     def encodings(self) -> torch.Tensor:
         """[entities, encoder's width] in float32, encoded only if there are no current ones."""
-        encodings = self.current_encodings()
-        if encodings is None:
-            encodings = self.encode_rows(np.arange(len(self.graph.entities)))
-            self.set_encodings(encodings)
-        return encodings
+        if (encodings := self.current_encodings()) is not None:
+            return encodings
+        self.set_encodings(self.encode_rows(np.arange(len(self.graph.entities))))
+        return self.encodings()
+
+    def _read_table(self, source: str | Path, hub: dict[str, Any]) -> None:
+        tables, marks = read_tensors(locate(source, TABLE_FILE, hub))
+        _require_same_graph(marks.get("graph"), self.graph.fingerprint, TABLE_FILE, source)
+        self._encodings, self._encoding_fingerprints = tables["table"], tuple(marks["inputs"].split())
+        self._unread_table = None
 
     @contextmanager
     def inference(self) -> Iterator[None]:
@@ -213,7 +235,8 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         with self.inference():
             table = self.entity_table()
             encoded = self.encode_queries(query, table)
-            scores = (self.score(encoded.vectors, table) + encoded.bonus)[0].cpu().numpy()
+            blocks = [self.score(encoded.vectors, b.to(self.device)) for b in table.split(ENTITIES_PER_BLOCK)]
+            scores = (torch.cat(blocks, dim=1) + encoded.bonus)[0].cpu().numpy()
         if np.isnan(scores).any():
             raise IHTError(NAN_SCORE)
         known = np.zeros(len(entities), dtype=bool)
@@ -241,17 +264,15 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         if not is_main_process:
             return
         self.config.graph_fingerprint = self.graph.fingerprint
-        marks = {"graph": self.graph.fingerprint}
         with staged(Path(save_directory)) as staging:
             # Always one file: beside shards, an earlier model.safetensors would be the one to load.
             super().save_pretrained(staging, **kwargs | {"max_shard_size": 2**62})
             if self.reads_text:
                 self.tokenizer.save_pretrained(staging)
-            arrays = {name: torch.from_numpy(array) for name, array in self.graph.to_arrays().items()}
-            save_file(arrays, staging / GRAPH_FILE, marks)
+            self.graph.save(staging / GRAPH_FILE)
             if self.saves_encodings:
                 table = self.encodings().cpu().contiguous()
-                marks["inputs"] = " ".join(self._encoding_fingerprints)
+                marks = {"graph": self.graph.fingerprint, "inputs": " ".join(self._encoding_fingerprints)}
                 save_file({"table": table}, staging / TABLE_FILE, marks)
 
     @classmethod
@@ -272,19 +293,18 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
             raise IHTError(f"{source} was saved by a newer release of iht. Upgrade the package to open it.")
         if info["missing_keys"]:
             raise IHTError(f"The checkpoint {source} lacks weights, such as {min(info['missing_keys'])}.")
-
-        def read_side_file(name: str) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
-            tensors, marks = read_tensors(locate(source, name, hub))
-            if marks.get("graph") != model.config.graph_fingerprint:
-                raise IHTError(f"{name} in {source} belongs to another graph than the model beside it.")
-            return tensors, marks
-
-        arrays, _ = read_side_file(GRAPH_FILE)
-        graph = ModelGraph.from_arrays({name: array.numpy() for name, array in arrays.items()})
+        graph = ModelGraph.open(graph_path)
+        _require_same_graph(graph.fingerprint, model.config.graph_fingerprint, GRAPH_FILE, source)
         model.attach(
             graph, load_tokenizer(source, model.config.encoder_config, hub) if model.reads_text else None
         )
         if model.saves_encodings:
-            tables, marks = read_side_file(TABLE_FILE)
-            model._encodings, model._encoding_fingerprints = tables["table"], tuple(marks["inputs"].split())
+            model._unread_table = source, hub
+            if Path(source).is_dir() or len(graph.entities) < BIG_GRAPH:
+                model._read_table(source, hub)
         return (model, info) if wants_info else model
+
+
+def _require_same_graph(found: str | None, expected: str, file: str, source: str | Path) -> None:
+    if found != expected:
+        raise IHTError(f"{file} in {source} belongs to another graph than the model beside it.")

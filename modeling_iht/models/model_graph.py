@@ -1,14 +1,18 @@
 """The graph that a model carries with it."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from safetensors.torch import save_file
 
+from .checkpoint import read_tensors
 from .edges import EdgeIndex
+from .errors import IHTError
 from .neighborhood import pair_keep_rate
 from .vocabulary import COLUMNS, Strings, Vocabulary
 
@@ -30,7 +34,7 @@ class ModelGraph:
         kept[slice(None) if train_rows is None else train_rows] = True
         held_out = np.concatenate([graph.train[~kept], graph.validation, graph.test])
         entities, relations = (
-            Vocabulary(kind, {column: Strings.pack(table[column].to_pylist()) for column in COLUMNS})
+            Vocabulary(kind, {column: Strings.from_arrow(table[column]) for column in COLUMNS})
             for kind, table in (("entity", graph.entities), ("relation", graph.relations))
         )
         sizes = len(entities), len(relations)
@@ -39,19 +43,43 @@ class ModelGraph:
         return cls(entities, relations, edges, EdgeIndex.from_triples(held_out, *sizes), keep_rate)
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "ModelGraph":
+    def open(cls, path: str | Path) -> "ModelGraph":
+        """Maps a saved graph into memory, so that it is read as needed and processes share one copy."""
+        tensors, marks = read_tensors(path)
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+
         def strings(name: str) -> Strings:
             return Strings(arrays[f"{name}.utf8"], arrays[f"{name}.offsets"])
 
-        entities, relations = (
-            Vocabulary(kind, {column: strings(f"{kind}.{column}") for column in COLUMNS})
-            for kind in ("entity", "relation")
-        )
-        sizes = len(entities), len(relations)
-        edges, held_out = (EdgeIndex(arrays[name], *sizes) for name in ("edges", "held_out"))
-        return cls(entities, relations, edges, held_out, arrays["pair_keep_rate"].item())
+        try:
+            entities, relations = (
+                Vocabulary(kind, {column: strings(f"{kind}.{column}") for column in COLUMNS})
+                for kind in ("entity", "relation")
+            )
+            sizes = len(entities), len(relations)
+            edges, held_out = (EdgeIndex(arrays[name], *sizes) for name in ("edges", "held_out"))
+            graph = cls(entities, relations, edges, held_out, arrays["pair_keep_rate"].item())
+            vars(edges)["starts"] = arrays["starts"]
+            vars(graph).update(fingerprint=marks["graph"], trained_entities=arrays["trained_entities"])
+        except KeyError as error:
+            raise IHTError(f"{path} is damaged: it lacks {error}.") from error
+        vars(graph)["_file"] = Path(path).absolute(), Path(path).stat().st_mtime_ns
+        return graph
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
+    def save(self, path: Path) -> None:
+        arrays = self._arrays() | {"starts": self.edges.starts, "trained_entities": self.trained_entities}
+        save_file(
+            {name: torch.from_numpy(a) for name, a in arrays.items()}, path, {"graph": self.fingerprint}
+        )
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A loader's worker maps the file again, where it would otherwise be sent a copy."""
+        path, written = vars(self).get("_file", (None, None))
+        if path and path.exists() and path.stat().st_mtime_ns == written:
+            return type(self).open, (path,)
+        return super().__reduce_ex__(protocol)
+
+    def _arrays(self) -> dict[str, np.ndarray]:
         arrays = {"edges": self.edges.codes, "held_out": self.held_out.codes}
         arrays["pair_keep_rate"] = np.array([self.pair_keep_rate])
         for vocabulary in (self.entities, self.relations):
@@ -63,7 +91,7 @@ class ModelGraph:
     @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for name, array in sorted(self.to_arrays().items()):
+        for name, array in sorted(self._arrays().items()):
             digest.update(f"{name} {len(array)}".encode())
             digest.update(array.data)
         return digest.hexdigest()

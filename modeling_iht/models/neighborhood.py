@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .edges import EdgeIndex, Edges, Queries, places_in_runs
+from .edges import EdgeIndex, Edges, Queries, mix_bits, places_in_runs
 
 MAX_EDGES_PER_SOURCE = 4096
+EDGES_TO_JUDGE_A_RATE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,13 @@ def look_around(
     index: EdgeIndex,
     queries: Queries,
     count: int,
-    rng: np.random.Generator | None = None,
+    salts: np.ndarray | None = None,
     hide_pair: np.ndarray | None = None,
 ) -> Neighborhood:
     """Picks up to `count` neighbours of each source, never by way of the triple being predicted.
 
-    The pick is random with `rng`, and otherwise depends on the source's edges alone. Where `hide_pair`
-    is set, every other edge between the source and the answer is hidden too.
+    The pick depends on the source's edges and the query's random number in `salts`, never on the batch.
+    Where `hide_pair` is set, every other edge between the source and the answer is hidden too.
     """
     edges = index.around(queries.sources, MAX_EDGES_PER_SOURCE if count else 0)
     asked = queries[edges.rows]
@@ -38,7 +39,7 @@ def look_around(
         hidden |= hide_pair[edges.rows]
     edges = edges[~(hidden & (edges.targets == asked.answers))]
 
-    priorities = _scramble(edges) if rng is None else rng.integers(2**32, size=len(edges.rows))
+    priorities = _scramble(edges, 0 if salts is None else salts[edges.rows])
     shuffled = edges[np.argsort(edges.rows << 32 | priorities, kind="stable")]
     slots = places_in_runs(np.bincount(edges.rows, minlength=len(queries)))
     picked, slots = shuffled[slots < count], slots[slots < count]
@@ -48,10 +49,9 @@ def look_around(
     return Neighborhood(neighbors, relations, edges)
 
 
-def _scramble(edges: Edges) -> np.ndarray:
-    """A fixed pseudo-random 32-bit number for each edge, by multiplicative hashing."""
-    keys = (edges.targets << 20 | edges.relations).astype(np.uint64)
-    return (keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.int64)
+def _scramble(edges: Edges, salts: np.ndarray | int) -> np.ndarray:
+    """A pseudo-random 32-bit number for each edge."""
+    return (mix_bits((edges.targets << 20 | edges.relations) ^ salts) >> np.uint64(32)).astype(np.int64)
 
 
 def pair_keep_rate(edges: EdgeIndex, validation: np.ndarray) -> float:
@@ -61,7 +61,7 @@ def pair_keep_rate(edges: EdgeIndex, validation: np.ndarray) -> float:
     """
     if not len(validation):
         return 1.0
-    in_training = (edges.links_between(edges.triples()) > 1).mean()
+    in_training = (edges.links_between(edges.sample(EDGES_TO_JUDGE_A_RATE).triples()) > 1).mean()
     also_trained = edges.positions(Queries.from_triples(validation))[: len(validation)] >= 0
     held_out = (edges.links_between(validation) > also_trained).mean()
     return float(held_out / in_training) if held_out < in_training else 1.0

@@ -20,7 +20,7 @@ from .kge_text import ProjectedTransformer, WordAverage, word_tokenizer
 from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
 from .model_graph import ModelGraph
 from .scorers import SCORERS, Scorer
-from .text_encoder import fetch_architecture, fetch_weights, public_name, tokenize
+from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
 
 
 class PretrainKGEForLinkPrediction(LinkPredictor):
@@ -33,6 +33,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
     main_input_name = "sources"
     _supports_sdpa = True
     saves_encodings = False
+    graph_weights = ("entities.", "relations.")
 
     def __init__(self, config: PretrainKGEConfig) -> None:
         super().__init__(config)
@@ -76,10 +77,10 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
             config.num_words = len(tokenizer)
         elif name != NO_TEXT:
             config.encoder_config, tokenizer = fetch_architecture(name, entity_layers, config.max_tokens)
-            config.base_encoder = public_name(name)
+            config.base_encoder = base_name(name)
         model = cls(config)
         if config.encoder_config is not None and not random_init:
-            model.text.transformer.encoder.load_state_dict(fetch_weights(name, config.encoder_config))
+            load_encoder_weights(model.text.transformer.encoder, name)
         model.attach(graph, tokenizer)
         return model
 
@@ -174,7 +175,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         return tokenize(self.tokenizer, texts, self.config.max_tokens)
 
     def relation_encodings(self) -> Tensor:
-        return self.encode_tokens(self.relation_tokens())
+        return self.encode_tokens(self.relation_tokens()).to(self.device)
 
     def encode_entities(self, texts: Sequence[str]) -> Tensor:
         encodings = super().encode_entities(texts)

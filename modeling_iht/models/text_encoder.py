@@ -1,5 +1,6 @@
-"""Fetching a BERT-like encoder, and turning texts into its tokens."""
+"""Fetching a BERT-like encoder, also out of one of our checkpoints, and turning texts into tokens."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -11,7 +12,8 @@ import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerFast
 
-from .checkpoint import locate
+from .base_config import LinkPredictorConfig
+from .checkpoint import WEIGHTS_FILE, locate, read_tensors
 from .errors import IHTError
 
 # No token is this long, so the rest of a text would only be tokenized to be thrown away.
@@ -36,11 +38,23 @@ def public_name(name: str) -> str:
     return Path(name).resolve().name if Path(name).is_dir() else name
 
 
+def fetch_config(name: str) -> Any:
+    with _fetching(name):
+        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def base_name(name: str) -> str:
+    """What a model calls the encoder that it started from."""
+    return getattr(fetch_config(name), "base_encoder", None) or public_name(name)
+
+
 def fetch_architecture(name: str, layers: int | None, tokens: int = 3) -> tuple[Any, Any]:
     """The config of the encoder's first `layers` layers, and its tokenizer. It must take `tokens` tokens."""
+    config = fetch_config(name)
+    if isinstance(config, LinkPredictorConfig) and (config := config.encoder_config) is None:
+        raise IHTError(f"The checkpoint {name} has no Transformer that reads text.")
     with _fetching(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=False)
     if config.is_encoder_decoder or tokenizer.pad_token_id is None or config.sub_configs:
         raise IHTError(f"The text encoder {name!r} is a {config.model_type} model, not a BERT-like encoder.")
     if len(tokenizer) <= len(tokenizer.all_special_ids):
@@ -63,14 +77,24 @@ def fetch_architecture(name: str, layers: int | None, tokens: int = 3) -> tuple[
     return config, tokenizer
 
 
-def fetch_weights(name: str, config: Any) -> dict[str, torch.Tensor]:
-    with _fetching(name):
-        encoder, info = AutoModel.from_pretrained(
-            name, config=config, dtype=torch.float32, use_safetensors=True, output_loading_info=True
-        )
-    if missing := [key for key in info["missing_keys"] if not key.startswith("pooler")]:
+def load_encoder_weights(encoder: Any, name: str) -> None:
+    """Fills an encoder that `fetch_architecture` described."""
+    if isinstance(fetch_config(name), LinkPredictorConfig):
+        saved, _ = read_tensors(locate(name, WEIGHTS_FILE, {}))
+        weights = {key.partition(".encoder.")[2]: value for key, value in saved.items()}
+    else:
+        with _fetching(name):
+            stock, info = AutoModel.from_pretrained(
+                name,
+                config=encoder.config,
+                dtype=torch.float32,
+                use_safetensors=True,
+                output_loading_info=True,
+            )
+        weights = {key: value for key, value in stock.state_dict().items() if key not in info["missing_keys"]}
+    if missing := encoder.state_dict().keys() - weights.keys():
         raise IHTError(f"The text encoder {name!r} lacks weights, such as {min(missing)}.")
-    return {key: value for key, value in encoder.state_dict().items() if not key.startswith("pooler")}
+    encoder.load_state_dict(weights, strict=False)  # its pooler and later layers are not needed
 
 
 def load_tokenizer(source: str | Path, encoder_config: Any, hub: dict[str, Any]) -> Any:
@@ -88,9 +112,17 @@ def load_tokenizer(source: str | Path, encoder_config: Any, hub: dict[str, Any])
 def tokenize(tokenizer: Any, texts: Iterable[str], max_tokens: int) -> np.ndarray:
     """[texts, max_tokens] token ids as int32, with -1 after each text's end."""
     blocks = [np.empty((0, max_tokens), dtype=np.int32)]
-    texts = iter(texts)
-    while block := [text[: max_tokens * MAX_CHARACTERS_PER_TOKEN] for text in islice(texts, 4096)]:
-        encoded = tokenizer(block, truncation=True, max_length=max_tokens, split_special_tokens=True)
+    texts, limit = iter(texts), max_tokens * MAX_CHARACTERS_PER_TOKEN
+    first_words: Any = re.compile(rf"(?:\s*\S+){{,{max_tokens}}}").match  # a word is at least one token
+    while block := [first_words(text[:limit].rstrip())[0] for text in islice(texts, 4096)]:
+        encoded = tokenizer(
+            block,
+            truncation=True,
+            max_length=max_tokens,
+            split_special_tokens=True,
+            return_attention_mask=False,
+            return_token_type_ids=False,
+        )
         padded = [ids + [-1] * (max_tokens - len(ids)) for ids in encoded["input_ids"]]
         blocks.append(np.array(padded, dtype=np.int32))
     return np.concatenate(blocks)

@@ -1,10 +1,13 @@
 """Ids, names and descriptions of entities or relations, and lookup by what a user types."""
 
 import difflib
+import heapq
 import unicodedata
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +15,9 @@ from .errors import IHTError
 
 COLUMNS = ("id", "name", "description")
 MAX_CANDIDATES_SHOWN = 20
+STRINGS_PER_BLOCK = 1 << 16
+# Of more labels than this, a near match must start or end like what was typed.
+MAX_LABELS_COMPARED = 200_000
 
 
 class Strings:
@@ -22,10 +28,15 @@ class Strings:
         self.offsets = offsets
 
     @classmethod
-    def pack(cls, strings: Iterable[str]) -> "Strings":
-        encoded = [string.encode() for string in strings]
-        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        return cls(np.frombuffer(bytearray().join(encoded), dtype=np.uint8), offsets)
+    def from_arrow(cls, column: Any) -> "Strings":
+        """From the buffers of a pyarrow column of type `string`."""
+        data, lengths = [np.empty(0, dtype=np.uint8)], [np.zeros(1, dtype=np.int64)]
+        for chunk in filter(len, column.chunks):
+            _, ends, utf8 = chunk.buffers()
+            offsets = np.frombuffer(ends, np.int32, len(chunk) + 1, 4 * chunk.offset)
+            data.append(np.frombuffer(utf8 or b"", np.uint8)[offsets[0] : offsets[-1]])
+            lengths.append(np.diff(offsets))
+        return cls(np.concatenate(data), np.concatenate(lengths).cumsum())
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -34,8 +45,19 @@ class Strings:
         return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
 
     def __iter__(self) -> Iterator[str]:
-        data = self.data.tobytes()
-        return (data[start:stop].decode() for start, stop in pairwise(self.offsets.tolist()))
+        for first in range(0, len(self), STRINGS_PER_BLOCK):
+            offsets = self.offsets[first : first + STRINGS_PER_BLOCK + 1]
+            data = self.data[offsets[0] : offsets[-1]].tobytes()
+            yield from (
+                data[start:stop].decode() for start, stop in pairwise((offsets - offsets[0]).tolist())
+            )
+
+    def rows_of(self, string: str) -> list[int]:
+        wanted = string.encode(errors="surrogatepass")
+        rows = np.flatnonzero(np.diff(self.offsets) == len(wanted))
+        for place in reversed(range(len(wanted))):  # ids share their beginnings more than their ends
+            rows = rows[self.data[self.offsets[rows] + place] == wanted[place]]
+        return rows.tolist()
 
 
 class Vocabulary:
@@ -50,25 +72,18 @@ class Vocabulary:
         return len(self.ids)
 
     def text(self, row: int, form: str) -> str:
-        """What an encoder reads: "name, description" in the form "full", else the name."""
-        name, description = self.names[row], self.descriptions[row]
-        return f"{name}, {description}" if description and form == "full" else name
+        """What an encoder reads. With no description, it is the name in every form."""
+        name, description = self.names[row], "" if form == "names" else self.descriptions[row]
+        return f"{name}, {description}" if description and form == "full" else description or name
 
     def texts(self, form: str) -> Iterator[str]:
         return (self.text(row, form) for row in range(len(self)))
-
-    @cached_property
-    def row_of_id(self) -> dict[str, int]:
-        return {id_: row for row, id_ in enumerate(self.ids)}
 
     def find(self, label: str) -> int:
         """The row of an id, else of a name, else of a name whatever its case, spacing and underscores."""
         if not isinstance(label, str):
             raise IHTError(f"Ids and names are strings, but the {self.kind} {label!r} is not.")
-        if label in self.row_of_id:
-            return self.row_of_id[label]
-        loose = self._rows_of_name.get(_fold(label), [])
-        rows = [row for row in loose if self.names[row] == label] or loose
+        rows = self.ids.rows_of(label) or self.names.rows_of(label) or self._rows_named_loosely(_fold(label))
         if len(rows) == 1:
             return rows[0]
         if rows:
@@ -80,18 +95,24 @@ class Vocabulary:
         )
 
     @cached_property
-    def _rows_of_name(self) -> dict[str, list[int]]:
-        rows: dict[str, list[int]] = {}
-        for row, name in enumerate(self.names):
-            rows.setdefault(_fold(name), []).append(row)
-        return rows
+    def _name_hashes(self) -> np.ndarray:
+        return np.fromiter((_checksum(_fold(name)) for name in self.names), np.uint32, len(self))
+
+    def _rows_named_loosely(self, folded: str) -> list[int]:
+        rows = np.flatnonzero(self._name_hashes == _checksum(folded)).tolist()
+        return [row for row in rows if _fold(self.names[row]) == folded]
 
     def _near_matches(self, label: str) -> list[int]:
+        def closest(typed: str, labels: Iterable[str], **options: Any) -> list[str]:
+            if len(self) > MAX_LABELS_COMPARED:
+                labels = (text for text in labels if text.startswith(typed[:4]) or text.endswith(typed[-4:]))
+            return difflib.get_close_matches(typed, set(islice(labels, MAX_LABELS_COMPARED)), **options)
+
         folded = _fold(label)
-        similar = difflib.get_close_matches(folded, self._rows_of_name, n=5)
-        containing = sorted((name for name in self._rows_of_name if folded and folded in name), key=len)
-        rows = [row for name in similar + containing[:5] for row in self._rows_of_name[name]]
-        rows += [self.row_of_id[id_] for id_ in difflib.get_close_matches(label, self.row_of_id, cutoff=0.8)]
+        containing = (name for name in map(_fold, self.names) if folded and folded in name)
+        names = closest(folded, map(_fold, self.names), n=5) + heapq.nsmallest(5, containing, key=len)
+        rows = [row for name in names for row in self._rows_named_loosely(name)]
+        rows += [row for id_ in closest(label, self.ids, cutoff=0.8) for row in self.ids.rows_of(id_)]
         if not rows and len(self) <= MAX_CANDIDATES_SHOWN:
             rows = list(range(len(self)))
         return list(dict.fromkeys(rows))
@@ -104,6 +125,10 @@ class Vocabulary:
         if len(rows) > MAX_CANDIDATES_SHOWN:
             lines.append(f"\n  ... and {len(rows) - MAX_CANDIDATES_SHOWN:,} more")
         return "".join(lines)
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="surrogatepass"))
 
 
 def _fold(name: str) -> str:

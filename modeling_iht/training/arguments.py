@@ -26,6 +26,7 @@ class TrainingArguments:
     model: str | None = None
     recipe: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
+    init_from: str | Path | None = None
     seed: int | None = None
     train_fraction: float | None = None
     max_steps: int | None = None

@@ -10,7 +10,7 @@ from accelerate import Accelerator
 
 from ..kernels.fused import FusedKernels
 from ..models.link_predictor import LinkPredictor
-from .hardware import from_all_ranks
+from ..ranks import Ranks
 from .stage import Stage
 
 # Forward and backward take three times an encoding, and gradient caching adds one more.
@@ -18,6 +18,7 @@ TRAINING_COST = 4
 ESTIMATE_MARGIN = 1.1
 # For saving and exiting, and for a launcher's own start.
 SPARE_SECONDS, SPARE_SHARE = 3.0, 0.015
+SAVED_BYTES_PER_SECOND = 200e6
 # Steps set the pace until the clock is this far ahead of them, so a slow first step changes nothing.
 CLOCK_SLACK = 0.2
 
@@ -31,12 +32,13 @@ class Budget:
     seconds_per_text: float = 0.0
     seconds_per_query: float = 0.0
     ranking_seconds: float = 0.0
+    saving_seconds: float = 0.0
 
     def elapsed(self) -> float:
         return time.time() - self.started
 
     def left(self) -> float:
-        return self.seconds * (1 - SPARE_SHARE) - SPARE_SECONDS - self.elapsed()
+        return self.seconds * (1 - SPARE_SHARE) - SPARE_SECONDS - self.saving_seconds - self.elapsed()
 
     def encoding_seconds(self, texts: float) -> float:
         return texts * self.seconds_per_text * ESTIMATE_MARGIN
@@ -57,6 +59,14 @@ class Budget:
         return max(0.0, self.left() - self.closing_seconds(stages)) * mine / shares if mine else 0.0
 
 
+def estimate_saving(model: LinkPredictor) -> float:
+    graph = model.graph
+    table = 4 * len(graph.entities) * model.table_width
+    return (
+        table + graph.edges.codes.nbytes + graph.entities.descriptions.data.nbytes
+    ) / SAVED_BYTES_PER_SECOND
+
+
 def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
     """Seconds per entity on the slowest rank, from an even sample of them."""
     if not model.reads_text:
@@ -71,7 +81,7 @@ def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
         ).cpu()  # a first call is slow
         started = time.perf_counter()
         model.encode_rows(rows).cpu()
-    return from_all_ranks(accelerator, (time.perf_counter() - started) / len(rows)).max()
+    return Ranks.current().numbers((time.perf_counter() - started) / len(rows)).max()
 
 
 def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
@@ -91,7 +101,7 @@ def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
             encoded = time.perf_counter()
             (model.score(vectors, block, FusedKernels()) >= 0).sum(1).cpu()
             seconds.append(encoded - started + (time.perf_counter() - encoded) * entities / len(block))
-    return from_all_ranks(accelerator, min(seconds) / len(queries)).max()
+    return Ranks.current().numbers(min(seconds) / len(queries)).max()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Batches for `IHTForLinkPrediction.forward`. All three kinds see training edges only.
 
 Randomness comes from torch's generator, so `torch.manual_seed` and a DataLoader's workers both work.
+Given `ranks` and the same seed, each rank makes its own queries' part of one and the same batch.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction
 from ..models.neighbor_bonus import bonus_links
 from ..models.neighborhood import Neighborhood, look_around
+from ..ranks import ALONE, Ranks
 from .samplers import Subgraph
 
 Batch = dict[str, torch.Tensor]
@@ -22,12 +24,21 @@ Pairs = tuple[np.ndarray, np.ndarray, np.ndarray | float]
 
 
 class _Collator:
-    def __init__(self, model: IHTForLinkPrediction) -> None:
-        self.config, self.graph, self.tokens = model.config, model.graph, model.entity_tokens
+    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
+        self.config, self.graph, self.ranks = model.config, model.graph, ranks
 
-    def _look_around(self, edges: EdgeIndex, queries: Queries, rng: np.random.Generator) -> Neighborhood:
-        hide_pair = rng.random(len(queries)) >= self.graph.pair_keep_rate
-        return look_around(edges, queries, self.config.num_neighbors, rng, hide_pair)
+    def _look_around(
+        self, edges: EdgeIndex, queries: Queries, rng: np.random.Generator
+    ) -> tuple[Queries, Neighborhood]:
+        """This rank's queries, and what they see."""
+        salts, chances = rng.integers(2**62, size=len(queries)), rng.random(len(queries))
+        mine = self.ranks.share(len(queries))
+        if mine.start == mine.stop:  # it must still take part in the step, with no weight
+            mine = slice(1)
+        hide_pair = chances[mine] >= self.graph.pair_keep_rate
+        return queries[mine], look_around(
+            edges, queries[mine], self.config.num_neighbors, salts[mine], hide_pair
+        )
 
     def _batch(
         self,
@@ -71,7 +82,7 @@ class _Collator:
         """
         queries = examples if isinstance(examples, Queries) else as_queries(examples)
         rng, pool = new_rng(), self.graph.trained_entities
-        seen = self._look_around(self.graph.edges, queries, rng)
+        queries, seen = self._look_around(self.graph.edges, queries, rng)
         context = np.column_stack([queries.sources, seen.neighbors])
         negatives = rng.choice(pool, min(num_negatives, len(pool)), replace=False)
         # Early fusion encodes the context apart, so it needs those vectors only as negatives.
@@ -93,17 +104,18 @@ class IHTCollator(_Collator):
 
     def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 1000) -> None:
         super().__init__(model)
-        self.num_negatives = num_negatives
+        # A tensor goes to a loader's workers through shared memory.
+        self.num_negatives, self.tokens = num_negatives, torch.from_numpy(model.entity_tokens)
 
     def __call__(self, examples: Rows | Queries) -> Batch:
         batch, entities, context = self._with_negatives(
             examples, self.num_negatives, weighted=self.config.neighbor_bonus
         )
-        batch["entity_tokens"] = torch.from_numpy(self.tokens[entities])
+        batch["entity_tokens"] = self.tokens[entities]
         if self.config.early_fusion:
             fused = sorted_unique(context[context >= 0])
             batch["context_rows"] = torch.from_numpy(find_sorted(fused, context))
-            batch["context_tokens"] = torch.from_numpy(self.tokens[fused])
+            batch["context_tokens"] = self.tokens[fused]
         return batch
 
 
@@ -113,9 +125,9 @@ class TableCollator(_Collator):
     The entity Transformer gets no gradient.
     """
 
-    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 8192) -> None:
+    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 8192, ranks: Ranks = ALONE) -> None:
         _require_late_fusion(model)
-        super().__init__(model)
+        super().__init__(model, ranks)
         self.num_negatives, self.table = num_negatives, model.encodings()
 
     def __call__(self, examples: Rows | Queries) -> Batch:
@@ -127,15 +139,15 @@ class TableCollator(_Collator):
 class EncodeOnceCollator(_Collator):
     """Takes a `ClusterSampler`'s subgraph. Each text serves as source, neighbour, answer and negative."""
 
-    def __init__(self, model: IHTForLinkPrediction) -> None:
+    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
         _require_late_fusion(model)
-        super().__init__(model)
+        super().__init__(model, ranks)
+        self.tokens = torch.from_numpy(model.entity_tokens)
 
     def __call__(self, subgraph: Subgraph) -> Batch:
         size = len(subgraph.entities)
         edges = EdgeIndex.from_triples(subgraph.triples, size, self.graph.edges.num_relations)
-        queries = Queries.from_triples(subgraph.asked)
-        seen = self._look_around(edges, queries, new_rng())
+        queries, seen = self._look_around(edges, Queries.from_triples(subgraph.asked), new_rng())
 
         # Undo the sampler's bias. An entity from another cluster stands for the many that were not drawn,
         # a hub for fewer since it is drawn more often, and one from the query's own cluster for itself.
@@ -148,7 +160,7 @@ class EncodeOnceCollator(_Collator):
         if size == len(self.graph.trained_entities):
             log_weights, exceptions = np.zeros(size), []
         batch = self._batch(edges, queries, seen, np.arange(size), log_weights, exceptions)
-        batch["entity_tokens"] = torch.from_numpy(self.tokens[subgraph.entities])
+        batch["entity_tokens"] = self.tokens[subgraph.entities]
         return batch
 
 

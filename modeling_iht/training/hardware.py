@@ -1,10 +1,10 @@
-"""The device, its precision, and what ranks do together."""
+"""The device and its precision."""
 
 import ctypes
 import os
 import platform
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from accelerate.tracking import get_available_trackers
 from accelerate.utils import parse_flag_from_env
 
 from ..models.errors import IHTError
-from ..models.link_predictor import LinkPredictor
 
 
 def fastest_precision(on_gpu: bool) -> str:
@@ -27,10 +26,14 @@ def fastest_precision(on_gpu: bool) -> str:
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
 
 
+def uses_gpu() -> bool:
+    return torch.cuda.is_available() and not parse_flag_from_env("ACCELERATE_USE_CPU")
+
+
 def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_dir: Path) -> Accelerator:
     if missing := set(trackers) - {str(tracker) for tracker in get_available_trackers()}:
         raise IHTError(f"The tracker {min(missing)!r} is unknown to accelerate, or is not installed.")
-    on_gpu = torch.cuda.is_available() and not parse_flag_from_env("ACCELERATE_USE_CPU")
+    on_gpu = uses_gpu()
     # `accelerate launch` says "no" when it was told nothing, so only its other values are a choice.
     launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
     precision = mixed_precision or (fastest_precision(on_gpu) if launched == "no" else launched)
@@ -49,29 +52,9 @@ def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_d
     )
 
 
-def from_all_ranks(accelerator: Accelerator, *values: float) -> np.ndarray:
-    """[ranks, values], so that every rank takes a decision on the same numbers."""
-    if accelerator.num_processes == 1:
-        return np.array([values], dtype=np.float64)
-    mine = torch.tensor([values], dtype=torch.float64, device=accelerator.device)
-    return accelerator.gather(mine).cpu().numpy()
-
-
-def encode_graph(accelerator: Accelerator, model: LinkPredictor, on_progress: Callable[[int], Any]) -> None:
-    """Gives every rank all entities' encodings, each encoding its part."""
-    rows = np.arange(len(model.graph.entities))
-    size, ranks = -(-len(rows) // accelerator.num_processes), accelerator.num_processes
-    with accelerator.autocast():
-        part = model.encode_rows(
-            rows[accelerator.process_index * size :][:size], lambda n: on_progress(n * ranks)
-        )
-    if ranks > 1:
-        part = accelerator.gather(torch.nn.functional.pad(part, (0, 0, 0, size - len(part))))[: len(rows)]
-    model.set_encodings(part)
-
-
-def seed_device(device: torch.device, seed: int) -> None:
+def seed_device(device: torch.device, parts: list[int]) -> None:
     """`torch.manual_seed` visits every kind of device, which is slow beside a step of a few milliseconds."""
+    seed = int(np.random.SeedSequence(parts).generate_state(1)[0])
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.manual_seed(seed)

@@ -27,6 +27,7 @@ class IHTRecipe(Recipe):
     context_width: int = setting(192, "its width; 0 is the encoder's")
     residual_query: bool = setting(True, "start a query from its source's vector")
     neighbor_bonus: bool = setting(True, "learn a bonus for the source's own neighbours")
+    relation_init: str = setting("random", "what relation embeddings start from", choices=("random", "text"))
 
     stages: str = setting("encode_once,table", f"comma-separated, of {', '.join(STAGE_KINDS)}")
     epochs: float = setting(10.0, "paper stage: passes over the triples, in both directions")

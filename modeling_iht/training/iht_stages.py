@@ -10,10 +10,12 @@ from torch.nn import Parameter
 from ..models.iht import IHTForLinkPrediction
 from ..models.iht_config import IHTConfig
 from ..models.model_graph import ModelGraph
+from ..ranks import Ranks
 from .collators import EncodeOnceCollator, IHTCollator, TableCollator
 from .iht_recipe import IHTRecipe
 from .samplers import ClusterSampler, QuerySampler, new_queries_per_entity
-from .stage import TRAINED_PER_VALIDATED, Stage
+from .stage import TRAINED_PER_VALIDATED, Stage, encoder_weights
+from .transfer import carry_over
 
 TABLE_STEPS_PER_ENCODER_STEP = 4
 TABLE_TIME_SHARE = 0.25
@@ -21,26 +23,32 @@ TABLE_TIME_SHARE = 0.25
 TRIPLES_TO_LEARN_A_SCALE = 2000
 
 
-def build_model(recipe: IHTRecipe, graph: ModelGraph) -> IHTForLinkPrediction:
+def build_model(recipe: IHTRecipe, graph: ModelGraph, init_from: str | None = None) -> IHTForLinkPrediction:
     settings = recipe.config_settings(IHTConfig) | {"context_width": recipe.context_width or None}
-    return IHTForLinkPrediction.from_text_encoder(
+    model = IHTForLinkPrediction.from_text_encoder(
         recipe.text_encoder, graph, recipe.entity_layers or None, recipe.random_init, **settings
     )
+    if init_from:
+        carry_over(model, init_from)
+    if recipe.relation_init == "text":
+        model.start_relations_from_text()
+    return model
 
 
 def build_stages(
-    recipe: IHTRecipe, model: IHTForLinkPrediction, validation: np.ndarray, seed: int, ranks: int
+    recipe: IHTRecipe, model: IHTForLinkPrediction, validation: np.ndarray, seed: int, ranks: Ranks
 ) -> list[Stage]:
-    graph = model.graph
+    graph, accumulation = model.graph, recipe.gradient_accumulation_steps
     queries, entities = len(graph.edges), len(graph.entities)
     context = 1 + min(recipe.num_neighbors, math.ceil(queries / len(graph.trained_entities)))
-    table_texts = math.ceil(entities / ranks)
-    validated_texts = table_texts + 2 * len(validation) * context * recipe.early_fusion
+    table_texts, context_texts = math.ceil(entities / ranks.count), 2 * len(validation) * context
+    validated_texts = min(entities, recipe.validation_candidates + context_texts)
+    validated_texts = math.ceil((validated_texts + context_texts * recipe.early_fusion) / ranks.count)
 
     def encoder_stage(name: str, epochs: float, queries_per_step: float, texts: int, **parts: Any) -> Stage:
         return Stage(
             name,
-            steps=max(recipe.min_steps, math.ceil(epochs * queries / (queries_per_step * ranks))),
+            steps=max(recipe.min_steps, math.ceil(epochs * queries / (queries_per_step * ranks.count))),
             time_share=1 - TABLE_TIME_SHARE,
             step_share=1,
             learning_rates=_context_rates(recipe, model) + _entity_rates(recipe, model),
@@ -54,20 +62,21 @@ def build_stages(
 
     def paper(seed: int) -> Stage:
         size = min(recipe.batch_size, queries)
-        accumulation = max(1, round(recipe.total_batch_size / (recipe.batch_size * ranks)))
+        batches = max(accumulation, round(recipe.total_batch_size / (recipe.batch_size * ranks.count)))
         texts = min(entities, recipe.negatives + size * (1 + context)) + size * context * recipe.early_fusion
         return encoder_stage(
             "paper",
             recipe.epochs,
-            queries_per_step=size * accumulation,
-            texts=texts * accumulation,
+            queries_per_step=size * batches,
+            texts=texts * batches,
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
             make_collator=partial(IHTCollator, model, recipe.negatives),
-            accumulation=accumulation,
+            accumulation=batches,
         )
 
     def encode_once(seed: int) -> Stage:
-        texts = min(recipe.batch_entities, len(graph.trained_entities))
+        size = recipe.batch_entities * ranks.count
+        texts = math.ceil(min(size, len(graph.trained_entities)) / ranks.count) * accumulation
         return encoder_stage(
             "encode-once",
             recipe.encode_once_epochs,
@@ -77,16 +86,19 @@ def build_stages(
                 ClusterSampler,
                 graph.edges,
                 graph.trained_entities,
-                recipe.batch_entities,
+                size,
                 recipe.cluster_size,
                 seed,
             ),
-            make_collator=partial(EncodeOnceCollator, model),
+            make_collator=partial(EncodeOnceCollator, model, ranks),
+            accumulation=accumulation,
+            shares_batches=True,
         )
 
     def table(seed: int) -> Stage:
-        size = min(recipe.table_batch_size, queries)
-        steps = math.ceil(recipe.table_epochs * queries / (size * ranks))
+        size = min(recipe.table_batch_size * ranks.count, queries)
+        steps = math.ceil(recipe.table_epochs * queries / (size * accumulation))
+        ranked = max(1.0, min(entities, recipe.validation_candidates) / recipe.table_negatives / 8)
         return Stage(
             "table",
             steps=max(TABLE_STEPS_PER_ENCODER_STEP * recipe.min_steps, steps),
@@ -94,12 +106,15 @@ def build_stages(
             step_share=2,
             learning_rates=_context_rates(recipe, model),
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
-            make_collator=partial(TableCollator, model, recipe.table_negatives),
+            make_collator=partial(TableCollator, model, recipe.table_negatives, ranks),
             reads_encodings=True,
             texts_per_step=0,
-            queries_per_step=size,
+            queries_per_step=math.ceil(size / ranks.count) * accumulation,
             table_texts=0,
-            steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * 2 * len(validation) / size),
+            steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * 2 * len(validation) * ranked / size),
+            ranked_share=min(1.0, recipe.table_negatives / entities),
+            accumulation=accumulation,
+            shares_batches=True,
         )
 
     builders = {"paper": paper, "encode_once": encode_once, "table": table}
@@ -126,8 +141,7 @@ def _entity_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple[
     entity = model.iht.entity
     if recipe.random_init:
         return [(recipe.learning_rate, list(entity.parameters()))]
-    frozen = entity.encoder.get_input_embeddings().weight if recipe.freeze_word_embeddings else None
-    rates = [(recipe.encoder_learning_rate, [p for p in entity.encoder.parameters() if p is not frozen])]
+    rates = [(recipe.encoder_learning_rate, encoder_weights(entity.encoder, recipe))]
     if recipe.early_fusion:
         rates.append((recipe.learning_rate, list(entity.relation_tokens.parameters())))
     return rates

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..models.edges import EdgeIndex, Queries, find_sorted, sorted_unique
+from ..models.edges import Queries, find_sorted, sorted_unique
 from ..models.errors import IHTError
 from ..models.pretrain_kge import PretrainKGEForLinkPrediction
 from .collators import Batch, Rows, as_queries, in_columns, new_rng
@@ -50,7 +50,7 @@ class PretrainKGECollator:
         self.graph, self.num_negatives, self.shared = model.graph, num_negatives, shared
         self.frequency_weights, self.anchors = frequency_weights, anchors
         self.estimates_softmax = model.config.loss == "softmax"
-        self.spares_source = self.graph.edges.symmetric_relations() if spare_source else None
+        self.spares_source = self.graph.edges.symmetric_relations if spare_source else None
         self.mask_known = mask_known
         self.texts: Batch = {}
         if read != "tables":
@@ -93,18 +93,16 @@ class PretrainKGECollator:
         # Each query brings one end, as its opposite brings the other.
         not_an_end = (1 - edges.degrees(entities) / len(edges)) ** len(queries)
         absent = (1 - len(uniform) / len(pool)) * not_an_end
-        return entities, self._against_all(edges, queries, entities, -np.log1p(-absent))
+        return entities, self._against_all(queries, entities, -np.log1p(-absent))
 
-    def _against_all(
-        self, edges: EdgeIndex, queries: Queries, entities: np.ndarray, log_weights: np.ndarray
-    ) -> Arrays:
+    def _against_all(self, queries: Queries, entities: np.ndarray, log_weights: np.ndarray) -> Arrays:
         rows = np.arange(len(queries))
         sources, labels = find_sorted(entities, queries.sources), find_sorted(entities, queries.answers)
         weights = np.tile((log_weights * self.estimates_softmax).astype(np.float32), (len(queries), 1))
         spared = self.spares_source is not None and self.spares_source[queries.relations]
         weights[rows, sources] = np.where(spared, -np.inf, 0)  # always there, so it stands for itself alone
         if self.mask_known:
-            known = in_columns(edges.answers_among(queries, entities), entities)
+            known = in_columns(self.graph.edges.answers_among(queries, entities), entities)
             weights[known.rows, known.targets] = -np.inf
         weights[rows, labels] = 0
         return {"sources": sources, "labels": labels, "log_weights": weights}
@@ -142,6 +140,4 @@ class SubgraphCollator(PretrainKGECollator):
     def __call__(self, subgraph: Subgraph) -> Batch:  # type: ignore[override]
         entities, local = subgraph.entities, Queries.from_triples(subgraph.asked)
         queries = Queries(entities[local.sources], local.relations, entities[local.answers])
-        return self._batch(
-            queries, entities, self._against_all(self.graph.edges, queries, entities, np.zeros(len(entities)))
-        )
+        return self._batch(queries, entities, self._against_all(queries, entities, np.zeros(len(entities))))

@@ -12,10 +12,12 @@ from torch.nn import Parameter
 from ..kernels.row_optimizer import RowOptimizer
 from ..models.model_graph import ModelGraph
 from ..models.pretrain_kge import PretrainKGEForLinkPrediction
+from ..ranks import Ranks
 from .kge_collators import PretrainKGECollator, SubgraphCollator
 from .kge_recipe import KGERecipe
 from .samplers import ClusterSampler, QuerySampler, TripleSampler, new_queries_per_entity
-from .stage import TRAINED_PER_VALIDATED, Stage
+from .stage import TRAINED_PER_VALIDATED, Stage, encoder_weights
+from .transfer import carry_over
 from .untrained_entities import place_untrained_entities
 
 TIME_SHARES = {"encoder": 0.25, "projection": 0.2, "words": 0.3, "table": 0.55}
@@ -23,18 +25,23 @@ CHEAP_STEPS_PER_ENCODER_STEP = 20
 EPSILONS = {"adam": 1e-8, "adagrad": 1e-10}
 
 
-def build_model(recipe: KGERecipe, graph: ModelGraph) -> PretrainKGEForLinkPrediction:
-    return PretrainKGEForLinkPrediction.from_text_encoder(
+def build_model(
+    recipe: KGERecipe, graph: ModelGraph, init_from: str | None = None
+) -> PretrainKGEForLinkPrediction:
+    model = PretrainKGEForLinkPrediction.from_text_encoder(
         recipe.text_encoder,
         graph,
         recipe.entity_layers or None,
         recipe.random_init,
         **recipe.config_settings(PretrainKGEForLinkPrediction.config_class),
     )
+    if init_from:
+        carry_over(model, init_from)
+    return model
 
 
 def build_stages(
-    recipe: KGERecipe, model: PretrainKGEForLinkPrediction, validation: np.ndarray, seed: int, ranks: int
+    recipe: KGERecipe, model: PretrainKGEForLinkPrediction, validation: np.ndarray, seed: int, ranks: Ranks
 ) -> list[Stage]:
     graph, scorer_weights = model.graph, list(model.scorer.parameters())
     queries, entities = len(graph.edges), len(graph.entities)
@@ -46,8 +53,10 @@ def build_stages(
     }
 
     def length(steps: int, epochs: float, queries_per_step: float, least: int) -> dict[str, Any]:
-        count = steps or max(least, math.ceil(epochs * queries / (queries_per_step * ranks)))
+        queries_per_step *= recipe.gradient_accumulation_steps
+        count = steps or max(least, math.ceil(epochs * queries / (queries_per_step * ranks.count)))
         return {
+            "accumulation": recipe.gradient_accumulation_steps,
             "steps": count,
             "step_share": count,
             "stretches": not steps,
@@ -90,12 +99,9 @@ def build_stages(
         return partial(RowOptimizer, kind=recipe.optimizer, epsilon=EPSILONS[recipe.optimizer], l3=l3)
 
     def encoder(seed: int) -> Stage:
-        transformer = model.text.transformer.encoder
-        is_frozen = recipe.freeze_word_embeddings and not recipe.random_init
-        frozen = transformer.get_input_embeddings().weight if is_frozen else None
-        rates = [(recipe.encoder_learning_rate, [p for p in transformer.parameters() if p is not frozen])]
+        rates = [(recipe.encoder_learning_rate, encoder_weights(model.text.transformer.encoder, recipe))]
         stage = by_queries("encoder", seed, "tokens", rates + projection_rates())
-        texts = min(entities, stage.queries_per_step * (3 + recipe.text_negatives))
+        texts = min(entities, stage.queries_per_step // stage.accumulation * (3 + recipe.text_negatives))
         if recipe.encoder_batches == "clusters":
             texts = min(recipe.batch_entities, len(graph.trained_entities))
             per_step = texts * new_queries_per_entity(graph.edges, graph.trained_entities)
@@ -112,12 +118,12 @@ def build_stages(
                 make_collator=partial(SubgraphCollator, model, **options),
                 **length(recipe.text_steps, recipe.encoder_epochs, per_step, recipe.min_steps),
             )
-        table_texts = math.ceil(entities / ranks)
+        table_texts = math.ceil(entities / ranks.count)
         return replace(
             stage,
             time_share=stage.time_share
             + TIME_SHARES["projection"] * ("projection" not in recipe.stage_kinds),
-            texts_per_step=texts,
+            texts_per_step=texts * stage.accumulation,
             table_texts=table_texts,
             steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * table_texts / texts),
         )

@@ -2,20 +2,23 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
+import numpy as np
+import torch
 from accelerate import Accelerator
 
+from ..evaluation.validation import Validator
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
+from ..ranks import Ranks
 from .budget import ESTIMATE_MARGIN, Budget, StageClock
-from .hardware import encode_graph, from_all_ranks, release_free_memory
+from .hardware import release_free_memory
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
 from .reporter import Reporter
 from .run_state import RunState, StateFolder, load_model_tensors, model_tensors
+from .shared_arrays import SharedArrays, table_name
 from .stage import Stage
 from .stage_runner import StageRunner
 
@@ -27,10 +30,7 @@ SECONDS_BETWEEN_RELEASES = 20
 
 @dataclass
 class Loop:
-    """Runs the stages from where `state` stands, and leaves the model with the weights to keep.
-
-    `validate` gives the model's metrics on the validation split, if there is one.
-    """
+    """Runs the stages from where `state` stands, and leaves the model with the weights to keep."""
 
     accelerator: Accelerator
     model: LinkPredictor
@@ -38,9 +38,11 @@ class Loop:
     recipe: Recipe
     state: RunState
     folder: StateFolder
+    arrays: SharedArrays
     budget: Budget
     reporter: Reporter
-    validate: Callable[[], dict[str, Any]] | None
+    validator: Validator | None
+    ranks: Ranks = field(default_factory=Ranks.current)
     next_save: float = 0.0
     next_release: float = 0.0
     smooth_loss: float = math.nan
@@ -87,7 +89,7 @@ class Loop:
                 if time.time() > self.next_release:
                     release_free_memory()
                     self.next_release = time.time() + SECONDS_BETWEEN_RELEASES
-                wishes = from_all_ranks(self.accelerator, interrupted.is_set(), time.time() > self.next_save)
+                wishes = self.ranks.numbers(interrupted.is_set(), time.time() > self.next_save)
                 stop, save_due = wishes.max(axis=0)
                 if self._validation_due(stage):
                     self._validate(stage)
@@ -108,12 +110,13 @@ class Loop:
         seconds = max(time.time() - started, 1e-9)
         # The stage ends now if one more step like this one would not fit.
         by_clock = clock.progress(seconds / 2) if clock.progress(seconds) < 1 else 1.0
-        losses, counts, clocks = from_all_ranks(self.accelerator, loss, queries, by_clock).T
+        losses, counts, clocks = self.ranks.numbers(loss, queries, by_clock).T
         loss, queries = float(losses.mean()), int(counts.sum())
         _require_finite(loss, state.step + 1)
         state.step += 1
         state.stage_step += 1
         state.queries += queries
+        state.spend(runner.stage.name, seconds)
         state.progress = max(state.stage_step / steps, float(clocks.max()))
 
         self.smooth_loss = loss if math.isnan(self.smooth_loss) else 0.9 * self.smooth_loss + 0.1 * loss
@@ -135,43 +138,47 @@ class Loop:
         state, gap = self.state, 1 / VALIDATIONS_PER_STAGE
         is_time = state.validated_progress + gap <= state.progress < 1 - gap / 2
         is_cheap = state.step - state.validated_step >= stage.steps_per_validation
-        return self.validate is not None and is_time and is_cheap
+        return self.validator is not None and is_time and is_cheap
 
     def _encode_graph(self) -> None:
-        if not self.model.reads_text or self.model.current_encodings() is not None:
-            return
-        total, done, started = len(self.model.graph.entities), 0, time.time()
+        if self.model.reads_text and self.model.current_encodings() is None:
+            self.model.set_encodings(self._encode(None))
 
-        def advance(count: int) -> None:
-            nonlocal done
-            done += count
-            left = (time.time() - started) * (total - done) / done
-            self.reporter.progress(f"encoding {total:,} entities", done / total, left)
-
-        encode_graph(self.accelerator, self.model, advance)
+    def _encode(self, rows: np.ndarray | None) -> torch.Tensor:
+        started, total = time.time(), len(self.model.graph.entities if rows is None else rows)
+        self.arrays.keep_tables(table_name(self.model, rows), self.state.best_table)
+        with self.accelerator.autocast():
+            encodings = self.arrays.encode(self.model, rows, self.reporter.counter("encoding", total))
+        self.state.spend("encoding", time.time() - started)
+        return encodings
 
     def _validate(self, stage: Stage) -> None:
         state = self.state
-        self._encode_graph()
+        if self.validator is None or self.validator.rows is None:
+            self._encode_graph()
         stage.settle()
-        if self.validate is None:
+        if self.validator is None:
             return
         started = time.time()
-        metrics = self.validate()
+        metrics = self.validator(self._encode)
+        mrr = metrics["mrr"]
         self.budget.ranking_seconds = ESTIMATE_MARGIN * (time.time() - started)
-        mrr = from_all_ranks(self.accelerator, metrics["mrr"])[0, 0]
         state.validated_step, state.validated_progress = state.step, state.progress
         state.history.append(
             {"stage": stage.name, "step": state.step, "seconds": self.budget.elapsed(), **metrics}
         )
-        self.reporter.track({f"validation/{name}": value for name, value in metrics.items()}, state.step)
+        self.reporter.track(
+            {f"validation/{name}": float(value) for name, value in metrics.items()}, state.step
+        )
         hits = metrics["hits_at_10"]
-        self.reporter.say(f"{self._label()}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}")
+        among = f" among {metrics['candidates']:,} sampled candidates" if metrics["sampled"] else ""
+        self.reporter.say(
+            f"{self._label()}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}{among}"
+        )
         if self.recipe.keep == "best" and mrr >= state.best_mrr:
             state.best_mrr, state.best_step = mrr, state.step
-            if self.accelerator.is_main_process:
-                self.folder.write_best(state.step, model_tensors(self.model))
-            self.accelerator.wait_for_everyone()
+            state.best_table = table_name(self.model) if self.model.reads_text else None
+            self.ranks.on_first(lambda: self.folder.write_best(state.step, model_tensors(self.model)))
 
     def _restore_best(self, after_step: int) -> None:
         if (step := self.state.best_step) is not None and after_step < step < self.state.step:
@@ -180,14 +187,14 @@ class Loop:
     def _save(self, runner: StageRunner | None = None) -> None:
         started = time.time()
         if runner:  # the last update may have ruined the weights, which must then replace no good ones
-            _require_finite(
-                from_all_ranks(self.accelerator, runner.loss_after_update()).sum(), self.state.step
-            )
-        self.accelerator.wait_for_everyone()  # no rank may still be reading what this save replaces
+            _require_finite(self.ranks.numbers(runner.loss_after_update()).sum(), self.state.step)
         self.state.seconds = self.budget.elapsed()
         self.state.scaler = self.accelerator.scaler.state_dict() if self.accelerator.scaler else {}
-        if self.accelerator.is_main_process:
-            self.folder.write(self.state, model_tensors(self.model) | (runner.tensors() if runner else {}))
+        self.ranks.on_first(
+            lambda: self.folder.write(
+                self.state, model_tensors(self.model) | (runner.tensors() if runner else {})
+            )
+        )
         self.next_save = time.time() + max(MIN_SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (time.time() - started))
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,20 @@ from accelerate import Accelerator
 
 from datasets_scripts import KnowledgeGraph
 
+from ..evaluation.validation import ValidationSet
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.model_graph import ModelGraph
-from ..models.text_encoder import fetch_architecture, public_name
+from ..models.text_encoder import base_name, fetch_architecture, public_name
 from .arguments import TrainingArguments
 from .families import family_of
 from .recipe import Recipe, encoder_rate_factor, read_recipe
+from .transfer import inherited_settings
 
 DEFAULTS: dict[str, Any] = {
     "model": "iht",
     "recipe": "default",
+    "init_from": None,
     "seed": 0,
     "train_fraction": 1.0,
     "max_steps": None,
@@ -35,15 +39,24 @@ def resolve_options(
     accelerator: Accelerator,
     saved: dict[str, Any] | None,
     say: Callable[[str], None],
-) -> tuple[dict[str, Any], ModelGraph]:
-    """The options, with the whole recipe under "settings", and the graph as the model will know it."""
+) -> tuple[dict[str, Any], ModelGraph, ValidationSet]:
+    """The options, with the whole recipe under "settings", and all that the run needs of the graph."""
     given, chosen = _asked_for(arguments)
     options = (saved or DEFAULTS) | given
     if saved:
         recipe = _same_recipe(saved, given, chosen)
     else:
         on_gpu = accelerator.device.type == "cuda"
-        recipe = family_of(options["model"]).resolve(options["recipe"], chosen, graph, on_gpu, say)
+        source, family = options["init_from"], family_of(options["model"])
+        inherited = inherited_settings(source, options["model"], chosen) if source else {}
+        recipe = family.resolve(options["recipe"], inherited | chosen, graph, on_gpu, say)
+        for name, value in inherited.items():
+            if getattr(recipe, name) != value:
+                raise IHTError(
+                    f"The weights of {source} were made for {name} {value}. Leave that setting out."
+                )
+        if source and options["recipe"] == "paper" and "entity_layers" not in chosen:
+            recipe = replace(recipe, entity_layers=fetch_architecture(source, None)[0].num_hidden_layers)
         needs_no_change = recipe.text_encoder in (Recipe.text_encoder, NO_TEXT, WORD_AVERAGE)
         if options["recipe"] == "default" and not needs_no_change and "encoder_learning_rate" not in chosen:
             encoder, _ = fetch_architecture(recipe.text_encoder, recipe.entity_layers or None)
@@ -51,19 +64,29 @@ def resolve_options(
             recipe = replace(recipe, encoder_learning_rate=factor * recipe.encoder_learning_rate)
 
     count = max(1, round(options["train_fraction"] * len(graph.train)))
-    rows = np.random.default_rng(options["seed"]).permutation(len(graph.train))[:count]
+    rows, unused = None, graph.train[:0]
+    if count < len(graph.train):
+        rows, others = np.split(np.random.default_rng(options["seed"]).permutation(len(graph.train)), [count])
+        unused = graph.train[others]
     model_graph = ModelGraph.from_knowledge_graph(graph, rows)
     fingerprint = hashlib.sha256(model_graph.fingerprint.encode() + graph.validation.tobytes()).hexdigest()
     if saved and saved["graph"] != fingerprint:
         raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
-    return options | {"settings": asdict(recipe), "graph": fingerprint}, model_graph
+    options |= {"settings": asdict(recipe), "graph": fingerprint, "dataset": graph.summary()}
+    return options, model_graph, ValidationSet.of(graph, unused)
 
 
 def check_same_run(arguments: TrainingArguments, graph: KnowledgeGraph, record: dict[str, Any]) -> None:
     """`--resume` on a finished run has nothing to do, provided that it names that run."""
     given, chosen = _asked_for(arguments)
     if "text_encoder" in chosen:
-        chosen["text_encoder"] = public_name(str(chosen["text_encoder"]))
+        chosen["text_encoder"] = (
+            base_name(str(chosen["text_encoder"]))
+            if Path(chosen["text_encoder"]).is_dir()
+            else chosen["text_encoder"]
+        )
+    if "init_from" in given:
+        given["init_from"] = public_name(given["init_from"])
     _same_recipe(record, given, chosen)
     if any(record["dataset"][count] != graph.summary()[count] for count in ("entities", "triples")):
         raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
@@ -73,6 +96,8 @@ def _asked_for(arguments: TrainingArguments) -> tuple[dict[str, Any], dict[str, 
     """The options and the recipe settings that the user has named."""
     given = {name: value for name in DEFAULTS if (value := getattr(arguments, name)) is not None}
     from_file: dict[str, Any] = {}
+    if "init_from" in given:
+        given["init_from"] = str(given["init_from"])
     if arguments.recipe is not None:
         given["recipe"], from_file = read_recipe(str(arguments.recipe))
     return given, from_file | arguments.settings

@@ -7,19 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ..hub.cards import model_card
-from ..models.checkpoint import GRAPH_FILE, TABLE_FILE, WEIGHTS_FILE, staged
+from ..models.checkpoint import WEIGHTS_FILE, staged
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
+from ..models.upload import CARD_FILE, MODEL_FILES, RECORD_FILE, TOKENIZER_EXTRAS
 from .arguments import TrainingArguments
 from .run_state import StateFolder
 
-RECORD_FILE = "training_run.json"
-CARD_FILE = "README.md"
-SAVED_FILES = {
-    *("config.json", "tokenizer.json", "tokenizer_config.json"),
-    *(WEIGHTS_FILE, GRAPH_FILE, TABLE_FILE, RECORD_FILE, CARD_FILE),
-    *(path.name for path in (Path(__file__).parents[1] / "models").glob("[!_]*.py")),
-}
+SAVED_FILES = MODEL_FILES - set(TOKENIZER_EXTRAS)
 
 
 def finished_record(arguments: TrainingArguments) -> dict[str, Any] | None:

@@ -7,15 +7,18 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
+from ..evaluation.validation import ValidationSet, Validator
+from ..models.entity_transformer import EntityTransformer
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
-from .budget import ESTIMATE_MARGIN, Budget, measure_encoding, measure_ranking
+from ..ranks import Ranks
+from .budget import ESTIMATE_MARGIN, Budget, estimate_saving, measure_encoding, measure_ranking
 from .families import family_of
-from .hardware import from_all_ranks
 from .recipe import Recipe
 from .reporter import Reporter, clock_time
 from .run_state import RunState
+from .shared_arrays import SharedArrays
 from .stage import Stage, share_steps
 
 # A validation ranks as many triples as this share of the budget allows, within these bounds.
@@ -25,33 +28,40 @@ VALIDATION_SHARE, VALIDATION_TRIPLES = 0.02, (200, 5000)
 def plan(
     state: RunState,
     graph: ModelGraph,
-    validation: np.ndarray,
+    validation: ValidationSet,
+    arrays: SharedArrays,
     accelerator: Accelerator,
     budget: Budget,
     reporter: Reporter,
-) -> tuple[LinkPredictor, list[Stage], Recipe, np.ndarray]:
-    """The model, its stages, their recipe, and the triples to validate on.
+) -> tuple[LinkPredictor, list[Stage], Recipe, Validator | None]:
+    """The model, its stages, their recipe, and what validates them, if anything can.
 
     Whatever is changed to fit the budget goes into `state`, so that a resumed run keeps to it.
     """
-    options = state.options
+    options, ranks = state.options, Ranks.current()
     family = family_of(options["model"])
     recipe = family.recipe_class(**options["settings"])
     torch.manual_seed(options["seed"])
-    model = family.build_model(recipe, graph).to(accelerator.device)
+    model = family.build_model(recipe, graph, options["init_from"]).to(accelerator.device)
+    for module in model.modules():
+        if isinstance(module, EntityTransformer):
+            module.always_cache = recipe.gradient_checkpointing
+    if model.reads_text:
+        arrays.share_tokens(model, reporter.counter("tokenizing", len(graph.entities)))
+    budget.saving_seconds = estimate_saving(model)
     budget.seconds_per_text = measure_encoding(accelerator, model)
     budget.seconds_per_query = measure_ranking(accelerator, model)
+    ranked_share = min(len(validation.candidates), recipe.validation_candidates) / len(graph.entities)
+    seconds_per_triple = 2 * budget.seconds_per_query * ranked_share / ranks.count
     if "validation_triples" not in options:
         # A run with --max_steps is meant to repeat exactly, so it gives way to the clock only when it must.
         share = VALIDATION_SHARE * (1 if options["max_steps"] is None else 10)
-        affordable = share * budget.seconds / max(2 * budget.seconds_per_query, 1e-9)
+        affordable = share * budget.seconds / max(seconds_per_triple, 1e-9)
         options["validation_triples"] = int(np.clip(affordable, *VALIDATION_TRIPLES))
-    sample = validation[
-        np.random.default_rng(0).permutation(len(validation))[: options["validation_triples"]]
-    ]
-    budget.ranking_seconds = 2 * len(sample) * budget.seconds_per_query
+    sample = validation.triples[: options["validation_triples"]]
+    budget.ranking_seconds = len(sample) * seconds_per_triple
 
-    stages = family.build_stages(recipe, model, sample, options["seed"], accelerator.num_processes)
+    stages = family.build_stages(recipe, model, sample, options["seed"], ranks)
     if options["max_steps"] is not None:
         stages = [stage for stage in share_steps(stages, options["max_steps"]) if stage.steps]
     elif options["max_minutes"]:
@@ -63,8 +73,8 @@ def plan(
     remaining = stages[state.stage :]
     needed = budget.closing_seconds(remaining) + sum(map(budget.step_seconds, remaining))
     if not state.step and (not stages or stages[0].reads_encodings):
-        needed += budget.encoding_seconds(len(graph.entities) / accelerator.num_processes)
-    left = from_all_ranks(accelerator, budget.left()).min()
+        needed += budget.encoding_seconds(len(graph.entities) / ranks.count)
+    left = ranks.numbers(budget.left()).min()
     layers = getattr(model.config.encoder_config, "num_hidden_layers", 1)
     may_cut = not recipe.entity_layers and not state.step and layers > 1
     least = needed / layers if may_cut else needed
@@ -84,5 +94,10 @@ def plan(
             f"Encoding this graph takes about {clock_time(needed)}. To fit --max_minutes, the encoder keeps "
             f"{fitting} of its {layers} layers. More time gives a better model."
         )
-        return plan(state, graph, validation, accelerator, budget, reporter)
-    return model, stages, recipe, sample
+        return plan(state, graph, validation, arrays, accelerator, budget, reporter)
+    validator = (
+        Validator(model, validation, len(sample), recipe.validation_candidates, ranks)
+        if len(sample)
+        else None
+    )
+    return model, stages, recipe, validator

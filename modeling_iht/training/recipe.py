@@ -8,9 +8,11 @@ from typing import Any, ClassVar, TypeVar
 
 import yaml
 
+from ..models.base_config import TEXT_FORMS
 from ..models.errors import IHTError
 
 RECIPES = ("default", "paper")
+RECIPE_FILES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.yaml"))}
 AnyRecipe = TypeVar("AnyRecipe", bound="Recipe")
 
 
@@ -29,7 +31,7 @@ class Recipe:
     entity_layers: int = setting(0, "how many of its first layers to keep; 0 is all")
     random_init: bool = setting(False, "take the encoder's shape and tokenizer, but not its weights")
     freeze_word_embeddings: bool = setting(True, "leave pre-trained word embeddings as they are")
-    entity_text: str = setting("full", "name and description, or names only", choices=("full", "names"))
+    entity_text: str = setting("full", "name and description, or the one alone", choices=TEXT_FORMS)
     max_tokens: int = setting(24, "tokens of an entity's text", low=3)
     pooling: str = setting("mean", "how token states become an entity's vector", choices=("cls", "mean"))
     dropout: float = setting(0.0, "in iHT's context Transformer; 0 also switches off the encoder's", high=0.9)
@@ -37,6 +39,9 @@ class Recipe:
     stages: str = ""
     batch_entities: int = setting(256, "entities per batch and device, where each is encoded once", low=4)
     cluster_size: int = setting(16, "entities per connected cluster of such a batch", low=2)
+    gradient_accumulation_steps: int = setting(1, "batches per step and device", low=1)
+    gradient_checkpointing: bool = setting(False, "recompute the encoder's activations, even where they fit")
+    validation_candidates: int = setting(200_000, "of more entities, a run validates among a sample", low=2)
     stretch: float = setting(
         20.0, "how many times its usual length a run may take to fill --max_minutes", low=1
     )
@@ -103,11 +108,12 @@ def read_recipe(name_or_file: str) -> tuple[str, dict[str, Any]]:
     if name_or_file in RECIPES:
         return name_or_file, {}
     try:
-        with Path(name_or_file).open("rb") as file:
+        with RECIPE_FILES.get(name_or_file, Path(name_or_file)).open("rb") as file:
             settings = yaml.safe_load(file)
     except OSError as error:
+        names = ", ".join([*RECIPES, *RECIPE_FILES])
         raise IHTError(
-            f"The recipe {name_or_file!r} is not one of {', '.join(RECIPES)}, nor a file: {error.strerror}."
+            f"The recipe {name_or_file!r} is not one of {names}, nor a file: {error.strerror}."
         ) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise IHTError(f"The recipe {name_or_file} is not valid YAML or JSON: {error}") from error

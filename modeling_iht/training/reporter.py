@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -44,6 +44,20 @@ class Reporter:
                 )
             self.line.n, self.line.desc = min(done, 1), label
             self.line.set_postfix_str(text)
+
+    def counter(self, doing: str, entities: int) -> Callable[[int], None]:
+        """Shows the progress through all ranks' `entities`, when told of each few that this rank has done."""
+        done, started = 0, time.time()
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count * self.accelerator.num_processes
+            if (seconds := time.time() - started) > 1:
+                self.progress(
+                    f"{doing} {entities:,} entities", done / entities, seconds * (entities / done - 1)
+                )
+
+        return advance
 
     @contextmanager
     def tracking(self, settings: dict[str, Any]) -> Iterator[None]:

@@ -9,11 +9,12 @@ from typing import Any
 
 from accelerate import Accelerator
 
-from datasets_scripts import KnowledgeGraph
+from datasets_scripts import KnowledgeGraph, load_graph
 
-from ..evaluation.link_prediction import Validator
 from ..hub.publishing import check_destination, push
 from ..models.link_predictor import LinkPredictor
+from ..models.text_encoder import public_name
+from ..ranks import Ranks
 from .arguments import TrainingArguments
 from .budget import Budget
 from .hardware import describe_hardware, make_accelerator, repeatable
@@ -24,77 +25,95 @@ from .plan import plan
 from .recipe import Recipe
 from .reporter import Reporter, clock_time
 from .run_state import RunState, StateFolder
+from .shared_arrays import SharedArrays
+
+Dataset = KnowledgeGraph | str | Path
 
 
-def train(
-    graph: KnowledgeGraph, arguments: TrainingArguments, started: float | None = None
-) -> dict[str, Any]:
+def train(graph: Dataset, arguments: TrainingArguments, started: float | None = None) -> dict[str, Any]:
     """Trains a model into `arguments.output_dir`, and returns the run's record.
 
+    `graph` may be a source for `load_graph`. Then only the first rank reads it, and lets go of it again.
     `started` is the `time.time()` from which `max_minutes` counts, by default now.
     """
     budget = Budget(started or time.time())
-    directory = Path(arguments.output_dir)
+    directory, repository = Path(arguments.output_dir), arguments.push_to_hub
     accelerator = make_accelerator(arguments.mixed_precision, arguments.report_to, directory)
-    reporter, folder = Reporter(accelerator), StateFolder(directory)
-    if arguments.push_to_hub:
-        check_destination(arguments.push_to_hub)
-    if record := finished_record(arguments):
-        check_same_run(arguments, graph, record)
+    ranks, reporter = Ranks.current(), Reporter(accelerator)
+    if repository:
+        ranks.on_first(lambda: check_destination(repository))
+    if record := ranks.on_first(lambda: finished_record(arguments)):
+        ranks.on_first(lambda: check_same_run(arguments, _loaded(graph), record))
         reporter.say(f"The run in {directory} has finished already.")
-        if arguments.push_to_hub:
-            push(directory, arguments.push_to_hub, say=reporter.say)
-        return record
-    check_output(arguments)
-    saved = folder.read_state() if arguments.resume and folder.exists() else None
-    options, model_graph = resolve_options(
-        arguments, graph, accelerator, saved.options if saved else None, reporter.say
-    )
-    state = replace(saved, options=options) if saved else RunState(options)
-    budget.started -= state.seconds
-    if not saved or options["max_minutes"] != saved.options["max_minutes"]:
-        options["seconds_before_limit"] = state.seconds  # a new limit counts from now
-    budget.seconds = options["seconds_before_limit"] + 60 * (options["max_minutes"] or math.inf)
-    for warning in graph.warnings():
-        reporter.say(f"warning: {warning}")
+    else:
+        record = _run(graph, arguments, accelerator, budget, reporter)
+    if repository:
+        ranks.on_first(lambda: push(directory, repository, say=reporter.say))
+    return record
+
+
+def _loaded(graph: Dataset) -> KnowledgeGraph:
+    return graph if isinstance(graph, KnowledgeGraph) else load_graph(graph)
+
+
+def _run(
+    graph: Dataset, arguments: TrainingArguments, accelerator: Accelerator, budget: Budget, reporter: Reporter
+) -> dict[str, Any]:
+    directory, ranks = Path(arguments.output_dir), Ranks.current()
+    folder = StateFolder(directory)
+    arrays = SharedArrays(folder.path, ranks)
+
+    def open_run() -> RunState:
+        check_output(arguments)
+        saved = folder.read_state() if arguments.resume and folder.exists() else None
+        loaded = _loaded(graph)
+        options, model_graph, validation = resolve_options(
+            arguments, loaded, accelerator, saved.options if saved else None, reporter.say
+        )
+        state = replace(saved, options=options) if saved else RunState(options)
+        if not saved or options["max_minutes"] != saved.options["max_minutes"]:
+            options["seconds_before_limit"] = state.seconds  # a new limit counts from now
+        for warning in loaded.warnings():
+            reporter.say(f"warning: {warning}")
+        stack.enter_context(folder.claimed())
+        arrays.write_data(model_graph, validation)
+        return state
 
     with ExitStack() as stack:
+        state = ranks.on_first(open_run)
+        options, dataset = state.options, state.options["dataset"]
+        budget.started -= state.seconds
+        budget.seconds = options["seconds_before_limit"] + 60 * (options["max_minutes"] or math.inf)
         stack.enter_context(repeatable(options["max_steps"] is not None))
-        model, stages, recipe, sample = plan(
-            state, model_graph, graph.validation, accelerator, budget, reporter
+        model, stages, recipe, validator = plan(
+            state, *arrays.open_data(), arrays, accelerator, budget, reporter
         )
-        accelerator.wait_for_everyone()  # every rank has looked at the folder before any changes it
-        if accelerator.is_main_process:
-            stack.enter_context(folder.claimed(state))
+        if not state.step:
+            ranks.on_first(lambda: folder.write(state, {}))  # from here on, --resume means this run
         stack.enter_context(reporter.tracking(asdict(recipe)))
+        origin = options["init_from"] or model.config.base_encoder
         reporter.say(
-            f"{'Resuming' if saved else 'Training'} {recipe.title} "
-            f"{f'from {model.config.base_encoder}' if model.reads_text else 'with no text'} on {graph.name} "
-            f"({len(model_graph.edges) // 2:,} triples, {graph.num_entities:,} entities), "
+            f"{'Resuming' if state.step else 'Training'} {recipe.title} "
+            f"{f'from {origin}' if model.reads_text else 'with no text'} on {dataset['name']} "
+            f"({len(model.graph.edges) // 2:,} triples, {dataset['entities']:,} entities), "
             f"{describe_hardware(accelerator)}."
         )
-        validate = Validator(model, sample, graph) if len(sample) else None
-        Loop(accelerator, model, stages, recipe, state, folder, budget, reporter, validate).run(
-            arguments.save_steps
-        )
-        record = _record(state, recipe, graph, model, accelerator, budget)
-        accelerator.wait_for_everyone()
-        if accelerator.is_main_process:
-            save_model(model, record, directory)
-            folder.remove()
-    accelerator.wait_for_everyone()
+        loop = Loop(accelerator, model, stages, recipe, state, folder, arrays, budget, reporter, validator)
+        loop.run(arguments.save_steps)
+        record = _record(state, recipe, model, accelerator, budget)
+        ranks.on_first(lambda: save_model(model, record, directory))
+        ranks.on_first(folder.remove)
     accelerator.free_memory()
-    result = f" Validation MRR {record['validation']['mrr']:.4f}." if record["validation"] else ""
+    result = ""
+    if metrics := record["validation"]:
+        result = f" Validation MRR {metrics['mrr']:.4f}{', among sampled candidates' * metrics['sampled']}."
     reporter.say(f"Saved {directory} after {state.step:,} steps in {clock_time(budget.elapsed())}.{result}")
-    if arguments.push_to_hub and accelerator.is_main_process:
-        push(directory, arguments.push_to_hub, say=reporter.say)
     return record
 
 
 def _record(
     state: RunState,
     recipe: Recipe,
-    graph: KnowledgeGraph,
     model: LinkPredictor,
     accelerator: Accelerator,
     budget: Budget,
@@ -103,14 +122,16 @@ def _record(
     kept_step = state.step if state.best_step is None else state.best_step
     return {
         "title": recipe.title,
-        "dataset": graph.summary(),
+        "dataset": state.options["dataset"],
         **{name: state.options[name] for name in DEFAULTS},
+        "init_from": state.options["init_from"] and public_name(state.options["init_from"]),
         "settings": asdict(recipe) | {"text_encoder": model.config.base_encoder},
         "hardware": describe_hardware(accelerator),
         "ranks": accelerator.num_processes,
         "steps": state.step,
         "queries": state.queries,
         "seconds": budget.elapsed(),
+        "seconds_spent": state.seconds_spent,
         "validation": next((entry for entry in state.history if entry["step"] == kept_step), None),
         "history": state.history,
     }

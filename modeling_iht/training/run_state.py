@@ -7,7 +7,7 @@ of the best weights that belongs to it, so a kill at any moment leaves a pair th
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,8 +41,13 @@ class RunState:
     validated_progress: float = 0.0
     best_mrr: float = -1.0
     best_step: int | None = None
+    best_table: str | None = None
+    seconds_spent: dict[str, float] = field(default_factory=dict)
     scaler: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
+
+    def spend(self, on: str, seconds: float) -> None:
+        self.seconds_spent[on] = self.seconds_spent.get(on, 0.0) + seconds
 
     def begin_next_stage(self) -> None:
         self.stage += 1
@@ -50,15 +55,11 @@ class RunState:
 
 
 def model_tensors(model: LinkPredictor) -> Tensors:
-    """The weights, and the encodings if they are current."""
-    encodings = model.current_encodings()
-    return with_prefix("model", model.state_dict()) | ({} if encodings is None else {"encodings": encodings})
+    return with_prefix("model", model.state_dict())
 
 
 def load_model_tensors(model: LinkPredictor, tensors: Tensors) -> None:
     model.load_state_dict(under_prefix("model", tensors))
-    if "encodings" in tensors:
-        model.set_encodings(tensors["encodings"].clone())  # a copy lets go of the file
 
 
 def with_prefix(prefix: str, tensors: Tensors) -> Tensors:
@@ -78,18 +79,20 @@ class StateFolder:
         return (self.path / STATE_FILE).is_file()
 
     @contextmanager
-    def claimed(self, state: RunState) -> Iterator[None]:
-        """Keeps other runs out, and has `--resume` mean this one. A run that fails unsaved leaves nothing."""
+    def claimed(self) -> Iterator[None]:
+        """Keeps other runs out. A run that fails with nothing to resume leaves nothing."""
+        made = [folder for folder in self.path.parents if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self.path / "lock", timeout=0):
-                if not state.step:
-                    self.write(state, {})
                 try:
                     yield
                 except IHTError:
-                    if not self.read_state().step:
+                    if not self.exists() or not self.read_state().step:
                         self.remove()
+                        with suppress(OSError):
+                            for folder in made:
+                                folder.rmdir()
                     raise
         except Timeout:
             raise IHTError(f"Another process is training into {self.path.parent}.") from None

@@ -1,18 +1,15 @@
 """Which queries or entities each batch holds. Every rank draws the same sequence and keeps its share."""
 
-import heapq
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
-from ..models.edges import EdgeIndex, Queries, find_sorted, sorted_unique
+from ..models.edges import EdgeIndex, Queries, find_sorted, mix_bits, sorted_unique
 
-EDGES_EXAMINED_PER_ENTITY = 64
 UNIFORM_SHARE = 1 / 32
 MAX_TRIPLES_PER_ENTITY = 4
-# A cluster would rather grow along an edge that is still waiting for its turn, which counts 1.
-USED_EDGE_GAIN = 0.25
+PLACES_PER_PAGE = 1 << 15
 
 
 class Sampler(Protocol):
@@ -24,10 +21,37 @@ class Sampler(Protocol):
     def load_state_dict(self, state: dict[str, np.ndarray]) -> None: ...
 
 
+class Shuffle:
+    """A random order of `size` things that is computed a page at a time, and so takes no memory.
+
+    A Feistel network permutes the numbers of enough bits. One that is too large goes through it again.
+    """
+
+    def __init__(self, size: int, seed: list[int]) -> None:
+        self.size, self.half_bits = size, np.uint64(max(1, -(-(size - 1).bit_length() // 2)))
+        self.keys = np.random.default_rng(seed).integers(2**63, size=6, dtype=np.uint64)
+        self.page_start, self.page = 0, np.empty(0, dtype=np.int64)
+
+    def take(self, start: int, count: int) -> np.ndarray:
+        """The things from place `start` on; fewer than `count` at the end."""
+        stop = min(start + count, self.size)
+        if not self.page_start <= start <= stop <= self.page_start + len(self.page):
+            values = self._permute(np.arange(start, min(stop + PLACES_PER_PAGE, self.size), dtype=np.uint64))
+            while len(outside := np.flatnonzero(values >= self.size)):
+                values[outside] = self._permute(values[outside])
+            self.page_start, self.page = start, values.astype(np.int64)
+        return self.page[start - self.page_start : stop - self.page_start]
+
+    def _permute(self, values: np.ndarray) -> np.ndarray:
+        left, right = np.divmod(values, np.uint64(1) << self.half_bits)
+        for key in self.keys:
+            left, right = right, left ^ mix_bits(right ^ key) >> (np.uint64(64) - self.half_bits)
+        return left << self.half_bits | right
+
+
 class QuerySampler:
     """Goes through all directed edges again and again, in a new order each time."""
 
-    order: np.ndarray
     cursor: int
 
     def __init__(self, edges: EdgeIndex, batch_size: int, seed: int) -> None:
@@ -35,12 +59,12 @@ class QuerySampler:
         self._start_epoch(0)
 
     def draw(self) -> Queries:
-        positions = self.order[self.cursor : self.cursor + self.batch_size]
+        positions = self.order.take(self.cursor, self.batch_size)
         self.cursor += self.batch_size
-        if self.cursor >= len(self.order):
+        if self.cursor >= len(self.edges):
             self._start_epoch(self.epoch + 1)
             self.cursor = self.batch_size - len(positions)
-            positions = np.r_[positions, self.order[: self.cursor]]
+            positions = np.r_[positions, self.order.take(0, self.cursor)]
         return self.edges[positions]
 
     def state_dict(self) -> dict[str, np.ndarray]:
@@ -52,8 +76,7 @@ class QuerySampler:
         self.cursor = cursor
 
     def _start_epoch(self, epoch: int) -> None:
-        self.epoch, self.cursor = epoch, 0
-        self.order = np.random.default_rng([self.seed, epoch]).permutation(len(self.edges))
+        self.epoch, self.cursor, self.order = epoch, 0, Shuffle(len(self.edges), [self.seed, epoch])
 
 
 class TripleSampler(QuerySampler):
@@ -65,8 +88,7 @@ class TripleSampler(QuerySampler):
         super().__init__(forward, -(-batch_size // 2), seed)
 
     def draw(self) -> Queries:
-        edges = super().draw()
-        return Queries.from_triples(np.column_stack([edges.sources, edges.relations // 2, edges.answers]))
+        return Queries.from_triples(super().draw().triples())
 
 
 @dataclass(frozen=True)
@@ -81,6 +103,10 @@ class Subgraph:
     triples: np.ndarray
     asked: np.ndarray
 
+    def __len__(self) -> int:
+        """Its queries."""
+        return 2 * len(self.asked)
+
 
 def new_queries_per_entity(edges: EdgeIndex, entities: np.ndarray) -> float:
     """Roughly how many queries that are still waiting for their turn each entity of a subgraph brings."""
@@ -94,7 +120,6 @@ class ClusterSampler:
     there is none. So every edge gets its turn, and a hub is drawn no more often than its edges need.
     """
 
-    order: np.ndarray
     cursor: int
     used: np.ndarray
 
@@ -103,29 +128,26 @@ class ClusterSampler:
     ) -> None:
         self.edges, self.entities, self.seed = edges, entities, seed
         self.batch_entities, self.cluster_size = batch_entities, cluster_size
-        self.draws = 0
+        self.draws, self.slots = 0, np.full(edges.num_entities, -1, dtype=np.int32)
         self._start_epoch(0)
 
     def draw(self) -> Subgraph:
-        rng = np.random.default_rng([self.seed, self.epoch, self.draws])
-        self.draws += 1
-        cluster_of = self._draw_entities(rng)
-        entities = np.array(sorted(cluster_of))
-        clusters = np.array([cluster_of[entity] for entity in entities.tolist()])
+        from ..kernels.subgraphs import edges_among  # numba is slow to import
 
-        found = self.edges.around(entities)
-        tails = find_sorted(entities, found.targets)
-        inside = (tails >= 0) & (found.relations % 2 == 0)
-        triples = np.stack([found.rows[inside], found.relations[inside] // 2, tails[inside]], axis=1)
-        originals = np.stack([entities[triples[:, 0]], triples[:, 1], entities[triples[:, 2]]], axis=1)
-        positions = self.edges.positions(Queries.from_triples(originals)).reshape(2, -1)
+        rng, edges = np.random.default_rng([self.seed, self.epoch, self.draws]), self.edges
+        self.draws += 1
+        entities, clusters = self._draw_entities(rng)
+        found = edges[edges_among(edges.codes, edges.starts, entities, self.slots)]
+        originals = found[(found.sources != found.answers) | (found.relations % 2 == 0)].triples()
+        triples = originals.copy()
+        triples[:, ::2] = find_sorted(entities, originals[:, ::2])
+        positions = edges.positions(Queries.from_triples(originals)).reshape(2, -1)
         # In a dense graph a few entities span more edges than one step should take.
         waiting_first = np.argsort(self.used[positions[0]] + rng.random(len(triples)))
         asked = waiting_first[: MAX_TRIPLES_PER_ENTITY * self.batch_entities]
         self.used[positions[:, asked]] = True
 
-        self.cursor = self._next_unused(self.cursor)
-        if self.cursor == len(self.order):
+        if not len(self._waiting_edges(1)):
             self._start_epoch(self.epoch + 1)
         return Subgraph(entities, clusters, triples, triples[asked])
 
@@ -139,52 +161,32 @@ class ClusterSampler:
         self.used = np.unpackbits(state["used"], count=len(self.edges)).astype(bool)
 
     def _start_epoch(self, epoch: int) -> None:
-        self.epoch, self.cursor = epoch, 0
-        self.order = np.random.default_rng([self.seed, epoch]).permutation(len(self.edges))
+        self.epoch, self.cursor, self.order = epoch, 0, Shuffle(len(self.edges), [self.seed, epoch])
         self.used = np.zeros(len(self.edges), dtype=bool)
 
-    def _next_unused(self, cursor: int) -> int:
-        while cursor < len(self.order) and self.used[self.order[cursor]]:
-            cursor += 1
-        return cursor
+    def _waiting_edges(self, count: int) -> np.ndarray:
+        """The positions of the next `count` in this epoch's order. The cursor moves up to the first."""
+        found, start, size = np.empty(0, dtype=np.int64), self.cursor, 4 * count
+        while len(found) < count and start < len(self.edges):
+            positions = self.order.take(start, size)
+            waiting = np.flatnonzero(~self.used[positions])
+            if not len(found):
+                self.cursor = start + int(waiting[0] if len(waiting) else len(positions))
+            found, start, size = np.r_[found, positions[waiting]], start + size, min(2 * size, 1 << 20)
+        return found[:count]
 
-    def _draw_entities(self, rng: np.random.Generator) -> dict[int, int]:
+    def _draw_entities(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        from ..kernels.subgraphs import grow_clusters
+
         if len(self.entities) <= self.batch_entities:
-            return dict.fromkeys(self.entities.tolist(), 0)
-        cluster_of: dict[int, int] = {}
-        room = self.batch_entities - int(self.batch_entities * UNIFORM_SHARE)
-        cursor = self.cursor
-        while room - len(cluster_of) >= 2:
-            # Past the epoch's last waiting edge, the batch is filled up from anywhere.
-            position = self.order[cursor] if cursor < len(self.order) else rng.integers(len(self.order))
-            seed = self.edges[np.array([position])]
-            ends = [int(seed.sources[0]), int(seed.answers[0])]
-            self._grow(ends, min(room, len(cluster_of) + self.cluster_size), cluster_of, rng)
-            cursor = self._next_unused(min(cursor + 1, len(self.order)))
-        uniform = rng.choice(self.entities, self.batch_entities - len(cluster_of), replace=False)
-        for entity in sorted_unique(uniform).tolist():
-            cluster_of.setdefault(entity, len(cluster_of))
-        return cluster_of
-
-    def _grow(
-        self, ends: list[int], until: int, cluster_of: dict[int, int], rng: np.random.Generator
-    ) -> None:
-        """Adds both ends of an edge, then again and again the entity with the most edges into the cluster."""
-        cluster = len(cluster_of)
-        gains: dict[int, float] = {}
-        frontier = [(-np.inf, 0.0, entity) for entity in ends]
-        while frontier and len(cluster_of) < until:
-            entity = heapq.heappop(frontier)[2]
-            if entity in cluster_of:
-                continue
-            cluster_of[entity] = cluster
-            start, stop = self.edges.starts[entity : entity + 2].tolist()
-            if stop - start > EDGES_EXAMINED_PER_ENTITY:
-                start = int(rng.integers(start, stop - EDGES_EXAMINED_PER_ENTITY + 1))
-                stop = start + EDGES_EXAMINED_PER_ENTITY
-            targets, used = self.edges.targets(start, stop).tolist(), self.used[start:stop].tolist()
-            for target, is_used, tiebreak in zip(
-                targets, used, rng.random(stop - start).tolist(), strict=True
-            ):
-                gains[target] = gains.get(target, 0.0) + (USED_EDGE_GAIN if is_used else 1.0)
-                heapq.heappush(frontier, (-gains[target], tiebreak, target))
+            return self.entities, np.zeros_like(self.entities)
+        edges, room = self.edges, self.batch_entities - int(self.batch_entities * UNIFORM_SHARE)
+        # Past the epoch's last waiting edge, the batch is filled up from anywhere.
+        seeds = edges[np.r_[self._waiting_edges(room // 2), rng.integers(len(edges), size=room)]]
+        ends = np.column_stack([seeds.sources, seeds.answers])
+        grown, clusters = grow_clusters(
+            edges.codes, edges.starts, self.used, ends, room, self.cluster_size, self.slots, rng
+        )
+        uniform = sorted_unique(rng.choice(self.entities, self.batch_entities - len(grown), replace=False))
+        entities, first = np.unique(np.r_[grown, uniform], return_index=True)
+        return entities, np.r_[clusters, len(grown) + np.arange(len(uniform))][first]

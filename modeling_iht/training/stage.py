@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..kernels.row_optimizer import RowOptimizer
+from .recipe import Recipe
 from .samplers import Sampler
 
 # Training on a text costs three times as much as encoding it, so validation takes under a tenth of the time.
@@ -27,6 +28,7 @@ class Stage:
         table_texts: what one rank must encode before the stage's weights can be validated or saved.
         steps_per_validation: the fewest steps between validations, so that these stay a small cost.
         accumulation: batches per step on each rank.
+        shares_batches: all ranks work on one draw, each on its part of the queries. Else each has its own.
         ranked_share: at most this share of the entities is scored for a query.
         stretches: whether it may take more than `steps` to fill `--max_minutes`.
         make_row_optimizer: if given, each weight is a table whose touched rows it updates. Else AdamW runs.
@@ -46,6 +48,7 @@ class Stage:
     table_texts: int
     steps_per_validation: int
     accumulation: int = 1
+    shares_batches: bool = False
     ranked_share: float = 1.0
     stretches: bool = True
     make_row_optimizer: Callable[[torch.Tensor], RowOptimizer] | None = None
@@ -54,6 +57,13 @@ class Stage:
     @property
     def weights(self) -> list[torch.nn.Parameter]:
         return [weight for _, weights in self.learning_rates for weight in weights]
+
+
+def encoder_weights(encoder: Any, recipe: Recipe) -> list[torch.nn.Parameter]:
+    """Those of a text encoder that the recipe trains."""
+    is_frozen = recipe.freeze_word_embeddings and not recipe.random_init
+    frozen = encoder.get_input_embeddings().weight if is_frozen else None
+    return [weight for weight in encoder.parameters() if weight is not frozen]
 
 
 def share_steps(stages: list[Stage], total: int) -> list[Stage]:

@@ -1,12 +1,13 @@
 """The steps of one stage: batches, gradients and updates, on every rank."""
 
-import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import send_to_device
 
 from ..kernels.fused import FusedKernels
 from ..models.link_predictor import LinkPredictor
+from ..ranks import Ranks
+from .gathering import GatheringKernels
 from .hardware import seed_device
 from .recipe import Recipe
 from .run_state import Tensors, under_prefix, with_prefix
@@ -19,7 +20,9 @@ class StageRunner:
 
     def __init__(self, accelerator: Accelerator, model: LinkPredictor, stage: Stage, recipe: Recipe) -> None:
         self.accelerator, self.stage, self.recipe = accelerator, stage, recipe
-        self.model = model
+        self.model, self.ranks = model, Ranks.current()
+        gathers = stage.shares_batches and self.ranks.count > 1
+        self.kernels = GatheringKernels(self.ranks) if gathers else FusedKernels()
         self.last_batch: Tensors = {}
         self.sampler, self.collate = stage.make_sampler(), stage.make_collator()
         model.train().requires_grad_(False)
@@ -29,21 +32,29 @@ class StageRunner:
         self.updates: Updates = (
             RowUpdates(accelerator, model, stage)
             if stage.make_row_optimizer
-            else DenseUpdates(accelerator, model, stage, recipe)
+            else DenseUpdates(accelerator, model, stage, recipe, self.kernels)
         )
 
     def step(self, seed: list[int], progress: float) -> tuple[float, int]:
         """One update. Returns this rank's loss and how many queries it trained on."""
-        accelerator, batches = self.accelerator, self.stage.accumulation
-        total, queries = torch.zeros((), device=accelerator.device), 0
+        device, batches, ranks = self.accelerator.device, self.stage.accumulation, self.ranks
+        total, queries = torch.zeros((), device=device), 0
         for index in range(batches):
-            draws = [self.sampler.draw() for _ in range(accelerator.num_processes)]
+            place = index * ranks.count + ranks.index
             # Seeding each batch leaves no generator state to save.
-            place = index * accelerator.num_processes + accelerator.process_index
-            seed_device(accelerator.device, int(np.random.SeedSequence([*seed, place]).generate_state(1)[0]))
-            batch = send_to_device(self.collate(draws[accelerator.process_index]), accelerator.device)
-            total += self.updates.add_gradient(batch, batches, is_last=index == batches - 1)
-            queries += len(batch["labels"])
+            if self.stage.shares_batches:
+                draw = self.sampler.draw()
+                seed_device(device, [*seed, index])
+                batch, count = self.collate(draw), len(range(len(draw))[ranks.share(len(draw))])
+                weight = count * ranks.count / len(draw)  # so that every query counts the same
+                seed_device(device, [*seed, place, 1])
+            else:
+                draw = [self.sampler.draw() for _ in range(ranks.count)][ranks.index]
+                seed_device(device, [*seed, place])
+                batch, count, weight = self.collate(draw), len(draw), 1.0
+            batch = send_to_device(batch, device)
+            total += self.updates.add_gradient(batch, weight / batches, is_last=index == batches - 1)
+            queries += count
         self.last_batch = batch
         self.updates.apply(self.recipe.rate_factor(progress))
         return float(total), queries
@@ -51,7 +62,7 @@ class StageRunner:
     def loss_after_update(self) -> float:
         """The last batch's loss with the weights as they now are."""
         with torch.no_grad(), self.accelerator.autocast():
-            return float(self.model(**self.last_batch, kernels=FusedKernels()).loss)
+            return float(self.model(**self.last_batch, kernels=self.kernels).loss)
 
     def tensors(self) -> Tensors:
         sampler = {name: torch.from_numpy(array) for name, array in self.sampler.state_dict().items()}

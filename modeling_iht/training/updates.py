@@ -15,8 +15,8 @@ from .stage import Stage
 
 
 class Updates(Protocol):
-    def add_gradient(self, batch: Tensors, batches: int, is_last: bool) -> torch.Tensor:
-        """For one of a step's `batches`. Returns its share of the loss."""
+    def add_gradient(self, batch: Tensors, weight: float, is_last: bool) -> torch.Tensor:
+        """For one of a step's batches. Returns its loss times `weight`, of which ranks take the mean."""
 
     def apply(self, rate_factor: float) -> None: ...
 
@@ -28,16 +28,23 @@ class Updates(Protocol):
 class _Objective(torch.nn.Module):
     """What accelerate wraps for one stage, so that the model itself is left as it is."""
 
-    def __init__(self, model: LinkPredictor) -> None:
+    def __init__(self, model: LinkPredictor, kernels: FusedKernels) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.kernels = model, kernels
 
     def forward(self, batch: Tensors) -> torch.Tensor:
-        return self.model(**batch, kernels=FusedKernels()).loss
+        return self.model(**batch, kernels=self.kernels).loss
 
 
 class DenseUpdates:
-    def __init__(self, accelerator: Accelerator, model: LinkPredictor, stage: Stage, recipe: Recipe) -> None:
+    def __init__(
+        self,
+        accelerator: Accelerator,
+        model: LinkPredictor,
+        stage: Stage,
+        recipe: Recipe,
+        kernels: FusedKernels,
+    ) -> None:
         self.accelerator, self.weights, self.max_grad_norm = accelerator, stage.weights, recipe.max_grad_norm
         groups = [
             {"params": chosen, "lr": rate, "peak": rate, "weight_decay": recipe.weight_decay * is_matrix}
@@ -46,12 +53,12 @@ class DenseUpdates:
             if (chosen := [weight for weight in weights if (weight.ndim > 1) == is_matrix])
         ]
         self.objective, self.optimizer = accelerator.prepare(
-            _Objective(model), torch.optim.AdamW(groups, fused=True)
+            _Objective(model, kernels), torch.optim.AdamW(groups, fused=True)
         )
 
-    def add_gradient(self, batch: Tensors, batches: int, is_last: bool) -> torch.Tensor:
+    def add_gradient(self, batch: Tensors, weight: float, is_last: bool) -> torch.Tensor:
         with nullcontext() if is_last else self.accelerator.no_sync(self.objective):
-            loss = self.objective(batch) / batches
+            loss = self.objective(batch) * weight
             self.accelerator.backward(loss)
         return loss.detach()
 
@@ -82,8 +89,8 @@ class RowUpdates:
             for table in tables
         ]
 
-    def add_gradient(self, batch: Tensors, batches: int, is_last: bool) -> torch.Tensor:
-        loss = self.model(**batch, kernels=self.tape).loss / batches
+    def add_gradient(self, batch: Tensors, weight: float, is_last: bool) -> torch.Tensor:
+        loss = self.model(**batch, kernels=self.tape).loss * weight
         (loss / self.accelerator.num_processes).backward()
         return loss.detach()
 

@@ -1,0 +1,98 @@
+"""A rehearsal of Wikidata5M: a synthetic graph of its size, and of a tenth, through every command.
+
+Usage: python benchmarks/scale.py OUTPUT_DIR
+
+The encoder is tiny and random, so this measures all that is around it, and no accuracy. It needs 15 GB of
+disk. Finished parts are kept. Run nothing else meanwhile.
+"""
+
+import argparse
+import json
+import string
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+from runs import remembered, timed, verdict
+from synthetic_graph import WORDS, write_wikidata5m
+from transformers import AutoModel, BertConfig, BertTokenizer
+
+from datasets_scripts import load_graph
+from modeling_iht import evaluate_model
+
+STEPS, TRIPLES, WIDTH = 200, 250, 64
+MOST_GB, MOST_PREPARE_MINUTES, MOST_STEP_RATIO, MOST_RATIO = 12, 15, 1.3, 12
+
+
+def save_tiny_encoder(folder):
+    pieces = [*string.ascii_lowercase, *string.digits, *string.punctuation]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces, *(f"##{p}" for p in pieces), *WORDS]
+    vocabulary = {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+    BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    sizes = {
+        "hidden_size": WIDTH,
+        "intermediate_size": WIDTH,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+    }
+    torch.manual_seed(0)
+    AutoModel.from_config(BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+
+
+def ranking_seconds(model, prepared):
+    """Without the seconds that a process takes to start, which would flatter the ratio."""
+    model, graph = AutoModel.from_pretrained(model), load_graph(prepared)
+    started = time.perf_counter()
+    evaluate_model(model, graph, baselines=False, max_triples=TRIPLES)
+    return time.perf_counter() - started
+
+
+def rehearse(folder, scale, encoder):
+    files, prepared, model = (folder / name for name in ("files", "prepared", "model"))
+    remembered(folder, "files", lambda: bool(write_wikidata5m(files, scale)))
+    commands = {
+        "prepare": [files, "--output_dir", prepared, "--overwrite"],
+        "train": ["--dataset", prepared, "--output_dir", model, "--text_encoder", encoder, "--overwrite"],
+        "evaluate": [model, "--dataset", prepared, "--max_triples", TRIPLES],
+        "predict": [model, "--head", "Q1", "--relation", "P1"],
+    }
+    commands["train"] += ["--max_steps", STEPS]
+    runs = {name: remembered(folder, name, partial(timed, name, *flags)) for name, flags in commands.items()}
+    record = json.loads((model / "training_run.json").read_text())
+    ends = {entry["stage"]: entry["step"] for entry in record["history"]}
+    starts = [0, *ends.values()]
+    seconds = {"prepare": runs["prepare"]["seconds"]}
+    for (stage, end), start in zip(ends.items(), starts, strict=False):
+        seconds[f"a step of {stage}"] = record["seconds_spent"][stage] / (end - start)
+    return runs, seconds, partial(remembered, folder, "ranking", partial(ranking_seconds, model, prepared))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output_dir", type=Path)
+    folder = parser.parse_args().output_dir
+    save_tiny_encoder(folder / "tiny-encoder")
+    (_, small, rank_small), (runs, big, rank_big) = (
+        rehearse(folder / name, scale, folder / "tiny-encoder")
+        for name, scale in (("tenth", 0.1), ("whole", 1))
+    )
+    small["ranking"], big["ranking"] = rank_small(), rank_big()
+
+    counts, test = runs["prepare"]["output"], runs["evaluate"]["output"]
+    print(f"{counts['entities']:,} entities, {counts['triples']:,} triples")
+    print(f"{test['queries']} test queries, ranked among {test['candidates']:,}")
+    print(f"the table takes {4 * WIDTH * counts['entities'] / 1e9:.2f} GB")
+    for name, run in runs.items():
+        peak = run["peak_gb"]
+        print(f"iht {name}: {run['seconds']:.0f} s, {peak:.2f} GB ({verdict(peak < MOST_GB)} {MOST_GB})")
+    print(f"prepare {verdict(big['prepare'] < 60 * MOST_PREPARE_MINUTES)} {MOST_PREPARE_MINUTES} minutes")
+    for name, seconds in big.items():
+        ratio, most = seconds / small[name], MOST_STEP_RATIO if "step" in name else MOST_RATIO
+        print(
+            f"{name}: {seconds:.3f} s against {small[name]:.3f} s, {ratio:.2f}x ({verdict(ratio <= most)} {most}x)"
+        )
+
+
+if __name__ == "__main__":
+    main()

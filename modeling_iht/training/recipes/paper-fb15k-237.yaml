@@ -1,0 +1,4 @@
+# iHT-G on FB15k-237: section 4.2 and Table 6 of the paper.
+base: paper
+entity_text: descriptions
+epochs: 5

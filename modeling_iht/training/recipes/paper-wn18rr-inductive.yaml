@@ -1,0 +1,6 @@
+# iHT-E on inductive WN18RR: section 4.2 and Table 6 of the paper.
+base: paper
+max_tokens: 12
+negatives: 1500
+epochs: 5
+num_neighbors: 0
