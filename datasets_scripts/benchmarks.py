@@ -1,31 +1,45 @@
-"""Folders that come already split, in the layouts of KG-BERT, CoDEx and OpenKE."""
+"""Folders that come already split, in the layouts of KG-BERT, CoDEx, OpenKE and Daza et al."""
 
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from .archives import unpack
 from .errors import GraphError
 from .graph import KnowledgeGraph
 from .openke import read_ids, read_numbered_triples
+from .settings import Setting, choose_setting
 from .text_files import read_json_text, read_text
 from .triple_files import read_triples
 from .triples import Triples, number_triples
 
 _SPLIT_STEMS = {"train": ("train",), "validation": ("dev", "valid", "validation"), "test": ("test",)}
+_PREFIXES: dict[Setting, str] = {"transductive": "", "inductive": "ind-"}
 _EXTENSIONS = (".tsv", ".txt", ".tsv.gz", ".txt.gz")
 _MIN_ROWS_TO_SUSPECT_HEADER = 10  # In a tinier graph, labels that occur once are ordinary.
 
 
 def is_benchmark(folder: Path) -> bool:
-    stems = [stem + ending for stems in _SPLIT_STEMS.values() for stem in stems for ending in ("", "2id")]
-    return bool(_matches(folder, stems))
+    return bool(_settings(folder))
 
 
-def read_benchmark(folder: Path) -> KnowledgeGraph:
+def read_packed_benchmark(archive: Path, setting: Setting | None) -> KnowledgeGraph:
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(archive, Path(scratch), (*_EXTENSIONS, ".json"))
+        try:
+            return read_benchmark(Path(scratch), setting)
+        except GraphError as error:
+            raise GraphError(str(error).replace(scratch, str(archive))) from error
+
+
+def read_benchmark(folder: Path, setting: Setting | None) -> KnowledgeGraph:
     notes: list[str] = []
-    files = {split: _split_file(folder, split) for split in _SPLIT_STEMS}
+    setting = choose_setting(folder, _settings(folder), setting)
+    prefix = _PREFIXES[setting]
+    files = {split: _split_file(folder, split, prefix) for split in _SPLIT_STEMS}
     numbered = {"2id." in path.name.lower() for path in files.values()}
     if len(numbered) > 1:
         names = ", ".join(path.name for path in files.values())
@@ -36,7 +50,7 @@ def read_benchmark(folder: Path) -> KnowledgeGraph:
         arrays = {split: read_numbered_triples(path, *sizes) for split, path in files.items()}
     else:
         for split in ("validation", "test"):
-            stems = [f"{stem}_negatives" for stem in _SPLIT_STEMS[split]]
+            stems = [f"{prefix}{stem}_negatives" for stem in _SPLIT_STEMS[split]]
             if path := _find(folder, stems, f"the false {split} triples"):
                 files[f"{split}_negatives"] = path
         rows = {split: read_triples(path, notes) for split, path in files.items()}
@@ -50,7 +64,18 @@ def read_benchmark(folder: Path) -> KnowledgeGraph:
         if not len(arrays[split]):
             raise GraphError(f"The {split} split is empty: {files[split]} holds no triples.")
     graph = _with_folder_text(KnowledgeGraph.from_arrays(entity_ids, relation_ids, arrays), folder, notes)
-    return replace(graph, notes=tuple(notes))
+    return replace(
+        graph, notes=tuple(notes), candidate_rule="seen_so_far" if setting == "inductive" else "all"
+    )
+
+
+def _settings(folder: Path) -> list[Setting]:
+    stems = [stem + ending for stems in _SPLIT_STEMS.values() for stem in stems for ending in ("", "2id")]
+    return [
+        setting
+        for setting, prefix in _PREFIXES.items()
+        if _matches(folder, [prefix + stem for stem in stems])
+    ]
 
 
 def _suspect_headers(arrays: Mapping[str, Triples]) -> Iterator[str]:
@@ -82,8 +107,8 @@ def _with_folder_text(graph: KnowledgeGraph, folder: Path, notes: list[str]) -> 
     return graph
 
 
-def _split_file(folder: Path, split: str) -> Path:
-    stems = _SPLIT_STEMS[split]
+def _split_file(folder: Path, split: str, prefix: str) -> Path:
+    stems = [prefix + stem for stem in _SPLIT_STEMS[split]]
     if path := _find(folder, [*stems, *(f"{stem}2id" for stem in stems)], f"the {split} split"):
         return path
     raise GraphError(

@@ -11,6 +11,10 @@ def line_error(path: Path, line_number: int, problem: str) -> GraphError:
     return GraphError(f"{path}, line {line_number}: {problem}")
 
 
+def unreadable(path: Path, error: Exception) -> GraphError:
+    return GraphError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")
+
+
 def excerpt(text: str) -> str:
     """`text` quoted for a message: short, and with tabs and control characters made visible."""
     return repr(text if len(text) <= 80 else text[:77] + "...")

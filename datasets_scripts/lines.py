@@ -1,4 +1,4 @@
-"""The one place where bytes become lines of text."""
+"""Bytes to lines of text, one at a time. `line_blocks` does the same in bulk."""
 
 import gzip
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .errors import GraphError, line_error
+from .errors import line_error, unreadable
 
 MAX_LINE_LENGTH = 1_000_000
 
@@ -37,4 +37,4 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                 if line and not line.isspace():
                     yield number, line
     except (OSError, EOFError, zlib.error) as error:
-        raise GraphError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        raise unreadable(path, error) from error

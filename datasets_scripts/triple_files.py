@@ -25,7 +25,7 @@ def read_triples(path: Path, notes: list[str]) -> Iterator[Sequence[str]]:
         if len(cells) != 3 or not all(map(str.strip, cells)):
             expected = "expected head, relation and tail separated by tabs"
             raise line_error(path, number, f"{expected}, but found {excerpt(line)}.")
-        if index == 0 and (order := _column_order(cells)):
+        if index == 0 and (order := column_order(cells)):
             header = cells
             notes.append(f"Line {number} of {path.name}, {excerpt(line)}, was read as a header.")
         elif index == 0 and all(len(cell) > 2 and cell[0] == cell[-1] == '"' for cell in cells):
@@ -36,7 +36,7 @@ def read_triples(path: Path, notes: list[str]) -> Iterator[Sequence[str]]:
             yield [cells[column] for column in order]
 
 
-def _column_order(cells: Sequence[str]) -> list[int] | None:
+def column_order(cells: Sequence[str]) -> list[int] | None:
     """Where head, relation and tail stand, or None if `cells` is not a header."""
     # "Head ID", ":START_ID" and "tail_entity" all count.
     words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layouts import labelled, texts, write
 
 from datasets_scripts import GraphError, load_graph
 from datasets_scripts.lines import MAX_LINE_LENGTH
@@ -22,22 +23,6 @@ OPENKE = {
     "valid2id.txt": "1\n2 1 0\n",
     "test2id.txt": "1\n2\t0\t1",
 }
-
-
-def write(folder, files):
-    for name, content in files.items():
-        if content is not None:
-            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return folder
-
-
-def labelled(graph, split="train"):
-    entities, relations = graph.entities["id"].to_pylist(), graph.relations["id"].to_pylist()
-    return [(entities[h], relations[r], entities[t]) for h, r, t in getattr(graph, split)]
-
-
-def texts(table):
-    return {row["id"]: (row["name"], row["description"]) for row in table.to_pylist()}
 
 
 labels = st.text(st.characters(codec="utf-8", exclude_characters="\t\r\n\0\ufeff"), min_size=1, max_size=6)
