@@ -11,7 +11,8 @@ COUNTED = ("train", "validation", "test", "entities", "relations")
 
 @dataclass(frozen=True)
 class Benchmark:
-    """
+    """One benchmark in one setting.
+
     Attributes:
         urls: By file name. "{hub}" stands for the Hub's address, which HF_ENDPOINT may change.
         published: The papers' figures, in the order of COUNTED.

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from datasets_scripts import load_graph
+from datasets_scripts.catalog import BENCHMARKS
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the published graphs are not in ../shared/data")
@@ -28,6 +29,13 @@ def test_benchmark_counts(name, counts, has_descriptions):
     assert [*map(len, graph.splits.values()), graph.num_entities, graph.num_relations] == counts
     assert set(map(bool, graph.entities["description"].to_pylist())) == {has_descriptions}
     assert graph.warnings() == []
+    if name != "codex-s":
+        assert list(BENCHMARKS[name.lower()].published) == counts
+
+
+@pytest.mark.parametrize("name", ["wn18rr", "fb15k-237"])
+def test_an_inductive_split_has_the_triples_of_its_graph(name):
+    assert sum(BENCHMARKS[f"{name}-inductive"].published[:3]) == sum(BENCHMARKS[name].published[:3])
 
 
 @needs_data
