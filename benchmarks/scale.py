@@ -9,12 +9,14 @@ disk. Finished parts are kept. Run nothing else meanwhile.
 import argparse
 import json
 import string
+import subprocess
 import time
 from functools import partial
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import torch
-from runs import remembered, timed, verdict
+from runs import IHT, remembered, timed, verdict
 from synthetic_graph import WORDS, write_wikidata5m
 from transformers import AutoModel, BertConfig, BertTokenizer
 
@@ -41,28 +43,33 @@ def save_tiny_encoder(folder):
 
 
 def ranking_seconds(model, prepared):
-    """Without the seconds that a process takes to start, which would flatter the ratio."""
+    """In this process, so as not to count its start."""
     model, graph = AutoModel.from_pretrained(model), load_graph(prepared)
     started = time.perf_counter()
     evaluate_model(model, graph, baselines=False, max_triples=TRIPLES)
     return time.perf_counter() - started
 
 
-def rehearse(folder, scale, encoder):
+def rehearse(folder, scale, encoder, start_seconds):
     files, prepared, model = (folder / name for name in ("files", "prepared", "model"))
     remembered(folder, "files", lambda: bool(write_wikidata5m(files, scale)))
     commands = {
         "prepare": [files, "--output_dir", prepared, "--overwrite"],
         "train": ["--dataset", prepared, "--output_dir", model, "--text_encoder", encoder, "--overwrite"],
         "evaluate": [model, "--dataset", prepared, "--max_triples", TRIPLES],
-        "predict": [model, "--head", "Q1", "--relation", "P1"],
     }
     commands["train"] += ["--max_steps", STEPS]
     runs = {name: remembered(folder, name, partial(timed, name, *flags)) for name, flags in commands.items()}
+    head, relation = (
+        next(pq.ParquetFile(prepared / f"{table}.parquet").iter_batches(1))["id"][0]
+        for table in ("entities", "relations")
+    )
+    predict = partial(timed, "predict", model, "--head", head, "--relation", relation)
+    runs["predict"] = remembered(folder, "predict", predict)
     record = json.loads((model / "training_run.json").read_text())
     ends = {entry["stage"]: entry["step"] for entry in record["history"]}
     starts = [0, *ends.values()]
-    seconds = {"prepare": runs["prepare"]["seconds"]}
+    seconds = {"prepare": runs["prepare"]["seconds"] - start_seconds}
     for (stage, end), start in zip(ends.items(), starts, strict=False):
         seconds[f"a step of {stage}"] = record["seconds_spent"][stage] / (end - start)
     return runs, seconds, partial(remembered, folder, "ranking", partial(ranking_seconds, model, prepared))
@@ -73,8 +80,11 @@ def main():
     parser.add_argument("output_dir", type=Path)
     folder = parser.parse_args().output_dir
     save_tiny_encoder(folder / "tiny-encoder")
+    started = time.perf_counter()
+    subprocess.run([*IHT, "--help"], check=True, capture_output=True)
+    start = time.perf_counter() - started  # left out of the ratios, which it would flatter
     (_, small, rank_small), (runs, big, rank_big) = (
-        rehearse(folder / name, scale, folder / "tiny-encoder")
+        rehearse(folder / name, scale, folder / "tiny-encoder", start)
         for name, scale in (("tenth", 0.1), ("whole", 1))
     )
     small["ranking"], big["ranking"] = rank_small(), rank_big()
@@ -89,9 +99,8 @@ def main():
     print(f"prepare {verdict(big['prepare'] < 60 * MOST_PREPARE_MINUTES)} {MOST_PREPARE_MINUTES} minutes")
     for name, seconds in big.items():
         ratio, most = seconds / small[name], MOST_STEP_RATIO if "step" in name else MOST_RATIO
-        print(
-            f"{name}: {seconds:.3f} s against {small[name]:.3f} s, {ratio:.2f}x ({verdict(ratio <= most)} {most}x)"
-        )
+        times = f"{seconds:.3f} s against {small[name]:.3f} s"
+        print(f"{name}: {times}, {ratio:.2f}x ({verdict(ratio <= most)} {most}x)")
 
 
 if __name__ == "__main__":

@@ -30,7 +30,11 @@ SETTINGS = IHTRecipe.settings() | KGERecipe.settings()
 
 def prepare(arguments: Namespace) -> None:
     graph = load_graph(
-        *arguments.sources, entities=arguments.entities, relations=arguments.relations, seed=arguments.seed
+        *arguments.sources,
+        entities=arguments.entities,
+        relations=arguments.relations,
+        seed=arguments.seed,
+        split=arguments.split,
     )
     graph.save(arguments.output_dir, overwrite=arguments.overwrite)
     _warn(graph)

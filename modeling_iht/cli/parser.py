@@ -31,6 +31,7 @@ def build_parser() -> ArgumentParser:
     prepare.add_argument("--output_dir", required=True, metavar="DIR")
     prepare.add_argument("--entities", action="append", default=[], metavar="FILE", help="id<TAB>text lines")
     prepare.add_argument("--relations", metavar="FILE", help="id<TAB>text lines")
+    prepare.add_argument("--split", choices=("transductive", "inductive"), help="of a source that has both")
     prepare.add_argument("--seed", type=int, default=0, help="of the split (default 0)")
     prepare.add_argument("--overwrite", action="store_true", help="replace a graph that is already there")
 
