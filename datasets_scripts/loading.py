@@ -13,6 +13,7 @@ from .catalog import BENCHMARKS
 from .downloads import download_prepared
 from .errors import GraphError
 from .graph import KnowledgeGraph
+from .inductive_split import split_by_entities
 from .named import load_named
 from .obo import is_obo, read_obo
 from .prepared import is_prepared
@@ -45,7 +46,8 @@ def load_graph(
             wins over a name.
         entities: Tab-separated (id, text) files that supply or replace entity text. Later files win.
         relations: One such file for the relations.
-        split: "transductive" or "inductive", for a source that holds both.
+        split: "transductive" or "inductive", for a source that holds both. One that has no inductive
+            split is split anew, by holding out entities.
         seed: Chooses the held-out triples of a source that does not come split.
 
     Raises:
@@ -55,6 +57,8 @@ def load_graph(
         graph = _read_sources([os.fspath(path) for path in (source, *more_sources)], split, seed)
     except OSError as error:  # From looking at a folder; the readers report their own files.
         raise GraphError(f"Cannot read {error.filename or source}: {error.strerror}.") from error
+    if split == "inductive" and graph.candidate_rule == "all":
+        graph = split_by_entities(graph, seed)
     notes = list(graph.notes)
     for path in [entities] if isinstance(entities, str | os.PathLike) else entities or ():
         graph = graph.with_text(entities=read_text(Path(path), graph.entities, notes))
@@ -67,7 +71,6 @@ def load_graph(
 def _read_sources(sources: list[str], setting: Setting | None, seed: int) -> KnowledgeGraph:
     paths = [Path(source) for source in sources]
     if all(is_obo(path) and path.is_file() for path in paths):
-        choose_setting(sources[0], ["transductive"], setting)
         return read_obo(paths, seed)
     for source, path in zip(sources, paths, strict=True):
         if not (

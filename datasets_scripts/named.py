@@ -12,7 +12,7 @@ from .catalog import BENCHMARKS, COUNTED, Benchmark
 from .downloads import download
 from .errors import GraphError
 from .graph import KnowledgeGraph
-from .settings import Setting
+from .settings import Setting, choose_setting
 from .wikidata5m import is_wikidata5m, read_wikidata5m
 
 _READER_VERSION = 1  # Raise it when the same files come to give another graph.
@@ -22,9 +22,7 @@ def load_named(name: str, setting: Setting | None) -> KnowledgeGraph:
     from huggingface_hub import constants
 
     benchmark = BENCHMARKS[name]
-    if setting not in (None, benchmark.setting):
-        others = ", ".join(other for other, entry in BENCHMARKS.items() if entry.setting == setting)
-        raise GraphError(f"{name} has no {setting} split. The benchmarks that have one: {others or 'none'}.")
+    choose_setting(name, [benchmark.setting], setting)
     # The two settings of a benchmark share a folder, because Wikidata5M's share their text.
     cache = Path(constants.HF_ASSETS_CACHE, "iht", name.removesuffix("-inductive"))
     files, prepared = cache / "downloads", cache / f"{benchmark.setting}-{_READER_VERSION}"

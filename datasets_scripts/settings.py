@@ -9,7 +9,7 @@ Setting = Literal["transductive", "inductive"]
 
 
 def choose_setting(source: object, held: Sequence[Setting], wanted: Setting | None) -> Setting:
-    """Never guesses between two, since their figures are not comparable."""
+    """The one to read. Never guesses between two, since their figures are not comparable."""
     if wanted is None and len(held) > 1:
         raise GraphError(
             f"{source} holds both a transductive and an inductive split. Choose one with "
@@ -17,6 +17,6 @@ def choose_setting(source: object, held: Sequence[Setting], wanted: Setting | No
         )
     if not held:
         raise GraphError(f"{source} holds no train, validation or test triples.")
-    if wanted is not None and wanted not in held:
-        raise GraphError(f"{source} has no {wanted} split, only the {' and the '.join(held)} one.")
-    return wanted or held[0]
+    if wanted == "transductive" and wanted not in held:
+        raise GraphError(f"{source} has no transductive split, only the inductive one.")
+    return wanted if wanted in held else held[0]  # `load_graph` makes an inductive split where there is none.

@@ -178,8 +178,8 @@ def test_paths_win_and_mistakes_need_no_network(server, tmp_path):
     ]:
         with pytest.raises(GraphError, match=message):
             load_graph(*sources)
-    with pytest.raises(GraphError, match=r"no inductive split.*wn18rr-inductive"):
-        load_graph("wn18rr", split="inductive")
+    with pytest.raises(GraphError, match="no transductive split"):
+        load_graph("wn18rr-inductive", split="transductive")
     assert server.requests == []
 
 
