@@ -1,19 +1,20 @@
 """iHT finds the missing links in a knowledge graph. Importing it registers its models and its pipeline."""
 
-from .launch_time import LAUNCH_TIME  # noqa: F401  # isort: skip
-
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from transformers import AutoConfig, AutoModel
-from transformers.pipelines import PIPELINE_REGISTRY
+from .launch_time import collector_paused
 
-from .completion.pipeline import LinkPredictionPipeline
-from .models.errors import IHTError
-from .models.iht import IHTForLinkPrediction, IHTModel
-from .models.iht_config import IHTConfig
-from .models.kge_config import PretrainKGEConfig
-from .models.pretrain_kge import PretrainKGEForLinkPrediction
+with collector_paused():
+    from transformers import AutoConfig, AutoModel
+    from transformers.pipelines import PIPELINE_REGISTRY
+
+    from .completion.pipeline import LinkPredictionPipeline
+    from .models.errors import IHTError
+    from .models.iht import IHTForLinkPrediction, IHTModel
+    from .models.iht_config import IHTConfig
+    from .models.kge_config import PretrainKGEConfig
+    from .models.pretrain_kge import PretrainKGEForLinkPrediction
 
 if TYPE_CHECKING:
     from .evaluation.classification import classify_triples

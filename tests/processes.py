@@ -13,6 +13,7 @@ CONTEXT.set_forkserver_preload(
         *(
             "modeling_iht.training.run",
             "modeling_iht.kernels.subgraphs",
+            "modeling_iht.kernels.paths",
             "modeling_iht.evaluation.link_prediction",
         ),
         *(

@@ -47,7 +47,13 @@ def mapped_file(array):
 def test_a_run_and_a_loaded_checkpoint_map_their_arrays_from_files(graph, encoder, tmp_path, monkeypatch):
     def files(model, *more):
         graph = model.graph
-        arrays = graph.edges.codes, graph.edges.starts, graph.held_out.codes, graph.entities.names.data
+        arrays = (
+            graph.edges.codes,
+            graph.edges.starts,
+            graph.held_out.codes,
+            graph.runs.codes,
+            graph.entities.names.data,
+        )
         return [
             mapped_file(array) for array in (*arrays, graph.trained_entities, model.entity_table(), *more)
         ]

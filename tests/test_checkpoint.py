@@ -128,7 +128,7 @@ def test_a_damaged_checkpoint_is_named(copy, iht, name, damage):
 def test_missing_weights_files_of_another_graph_and_newer_formats_are_refused(checkpoint, encoder, tmp_path):
     lacking, mixed, newer = (shutil.copytree(checkpoint, tmp_path / name) for name in "abc")
     weights = load_file(checkpoint / "model.safetensors")
-    del weights["bonus.kinds.weight"]
+    del weights["bonus.hops.weight"]
     save_file(weights, lacking / "model.safetensors")
     new_model(random_graph(60, 400, 0, relations=2), encoder).save_pretrained(tmp_path / "other")
     shutil.copy(tmp_path / "other" / "graph.safetensors", mixed)

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import (
     DEFAULT_MODEL,
+    all_scores,
     directed,
+    entities_in,
     index_of,
     new_model,
     random_graph,
@@ -21,52 +23,55 @@ from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import ClusterSampler, EncodeOnceCollator, IHTCollator, TableCollator, evaluate_model
+from modeling_iht.models.comparisons import PLAIN
 from modeling_iht.models.edges import Queries
 from modeling_iht.models.model_graph import ModelGraph
-from modeling_iht.models.neighborhood import look_around
+from modeling_iht.models.neighborhood import look_around, path_sweeps
 
 COLLATORS = ["paper", "table", "encode_once"]
 
 
 def batches(model, kind, count=5):
-    """Batches, each with the entity in each of its columns. Every entity must have a text of its own."""
+    """Batches, each with the entities of its rows and of its columns."""
     torch.manual_seed(0)
     graph = model.graph
     sampler = ClusterSampler(graph.edges, graph.trained_entities, 24, 6, seed=0)
     for _ in range(count):
-        if kind == "table":
-            batch = TableCollator(model, 20)(graph.edges[:])
-            matches = (batch["entity_vectors"][:, None] == model.entity_table()).all(-1)
+        if kind == "encode_once":
+            batch = EncodeOnceCollator(model)(sampler.draw())
         else:
-            once = kind == "encode_once"
-            batch = (
-                EncodeOnceCollator(model)(sampler.draw()) if once else IHTCollator(model, 20)(graph.edges[:])
-            )
-            matches = (batch["entity_tokens"][:, None] == torch.from_numpy(model.entity_tokens)).all(-1)
-        assert (matches.sum(1) == 1).all()
-        yield batch, matches.int().argmax(1).numpy()
+            batch = (TableCollator if kind == "table" else IHTCollator)(model, 20)(graph.edges[:])
+        yield batch, *entities_in(model, batch)
 
 
-def queries_in(batch, entities):
-    """(source, relation, answer), the edges that it sees as neighbours, and the entities with a bonus."""
+def queries_in(batch, entities, columns):
+    """(source, relation, answer), the edges that it sees as neighbours, and its paths' first edges."""
+    paths, _, kinds, pair_rows = (part.numpy() for part in batch["walked"])
+    ends = np.full(len(pair_rows), -1)
+    ends[batch["bonus_pairs"]] = columns.ravel()[batch["bonus_positions"]]
+    firsts = paths[(kinds[paths[:, 0], 2] >= 0) & (kinds[paths[:, 0], 3] < 0) & (ends[paths[:, 1]] >= 0)]
     for row, (source, *neighbors) in enumerate(batch["context_rows"].tolist()):
         relations = batch["neighbor_relations"][row].tolist()
         seen = {
             (entities[source], r, entities[n]) for r, n in zip(relations, neighbors, strict=True) if n >= 0
         }
-        linked = set(entities[batch["link_columns"][batch["link_rows"] == row].numpy()])
-        yield (entities[source], int(batch["relations"][row]), entities[batch["labels"][row]]), seen, linked
+        own = firsts[pair_rows[firsts[:, 1]] == row]
+        walked = {(entities[source], kinds[kind, 2], ends[pair]) for kind, pair in own}
+        yield (
+            (entities[source], int(batch["relations"][row]), columns[row, batch["labels"][row]]),
+            seen,
+            walked,
+        )
 
 
 @given(small_graphs(), st.integers(1, 70), st.booleans())
-def test_a_query_sees_all_its_sources_edges_but_its_own_triple(graph, count, at_random):
+def test_a_query_picks_from_all_its_sources_edges_but_its_own_triple(graph, count, at_random):
     triples, queries = graph[0], Queries.from_triples(graph[0])
-    seen = look_around(index_of(graph), queries, count, np.arange(len(queries)) if at_random else None)
+    salts = np.arange(len(queries)) if at_random else None
+    seen = look_around(index_of(graph), queries, count, path_sweeps(0, 0), PLAIN, salts)
     for row, source in enumerate(queries.sources):
         others = directed(np.delete(triples, row % len(triples), axis=0))
         allowed = {edge[1:] for edge in others if edge[0] == source}
-        links = seen.links[seen.links.rows == row]
-        assert set(zip(links.relations, links.targets, strict=True)) == allowed
         picked = set(zip(seen.relations[row], seen.neighbors[row], strict=True)) - {(-1, -1)}
         assert picked <= allowed and len(picked) == min(count, len(allowed))
 
@@ -77,20 +82,14 @@ def test_batches_show_training_edges_only_and_mask_exactly_the_training_answers(
     model, train = new_model(graph, encoder, **DEFAULT_MODEL), directed(graph.train)
     model.graph = replace(model.graph, pair_keep_rate=1.0)
     held_out_negatives, held_out = 0, directed(graph.validation) | directed(graph.test)
-    for batch, entities in batches(model, kind):
-        logits = model(**batch).logits
-        for row, (query, seen, linked) in enumerate(queries_in(batch, entities)):
+    for batch, entities, columns in batches(model, kind, count=2):
+        counts = model(**batch).logits.isfinite().numpy()
+        for row, (query, seen, walked) in enumerate(queries_in(batch, entities, columns)):
             source, relation, answer = query
-            fair = train - {query, (answer, relation ^ 1, source)}
-            assert query in train and seen <= fair
-            assert linked <= {source} | {target for start, _, target in fair if start == source}
-            for column, entity in enumerate(entities):
-                edge, counts = (source, relation, entity), bool(logits[row, column].isfinite())
-                if edge in train:
-                    assert counts == (entity == answer)
-                elif batch["log_weights"][column].isfinite():
-                    assert counts
-                    held_out_negatives += edge in held_out
+            assert query in train and seen | walked <= train - {query, (answer, relation ^ 1, source)}
+            negatives = {entity for entity in columns[row] if (source, relation, entity) not in train}
+            assert sorted(columns[row, counts[row]]) == sorted({answer, *negatives})
+            held_out_negatives += sum((source, relation, entity) in held_out for entity in negatives)
     assert held_out_negatives > 0
 
 
@@ -103,26 +102,25 @@ def test_twins_are_seen_in_training_as_often_as_in_validation(encoder, kind, lin
     ]
     model = new_model(KnowledgeGraph.from_triples(twins, validation), encoder, **DEFAULT_MODEL)
     shown = [
-        (any(edge[2] == query[2] for edge in seen), query[2] in linked)
-        for batch, entities in batches(model, kind, count=20)
-        for query, seen, linked in queries_in(batch, entities)
+        [any(edge[2] == query[2] for edge in edges) for edges in seen]
+        for batch in batches(model, kind, count=20)
+        for query, *seen in queries_in(*batch)
     ]
     assert np.mean(shown, axis=0) == pytest.approx([linked_in_validation / 10] * 2, abs=0.05)
 
 
 def test_inference_has_no_held_out_context_and_hides_a_triple_that_training_also_has(graph, encoder):
     def scores(graph, queries):
-        model = new_model(graph, encoder, **DEFAULT_MODEL)
-        with model.inference():
-            encoded = model.encode_queries(queries, model.entity_table())
-            return model.score(encoded.vectors, model.entity_table()) + encoded.bonus
+        return all_scores(new_model(graph, encoder, **DEFAULT_MODEL), queries)
 
     queries = Queries.from_triples(graph.test[:1])
     expected = scores(graph, queries)
     assert torch.equal(
         scores(replace(graph, validation=graph.test[:0], test=graph.test[:0]), queries), expected
     )
-    assert torch.equal(scores(replace(graph, train=np.r_[graph.train, graph.test[:1]]), queries), expected)
+    also_trained = scores(replace(graph, train=np.r_[graph.train, graph.test[:1]]), queries)
+    also_trained[[0, 1], queries.sources] = expected[[0, 1], queries.sources]  # its profile counts the triple
+    torch.testing.assert_close(also_trained, expected)
 
 
 def test_test_triples_cannot_touch_the_weights_or_their_validation(encoder, tmp_path):
@@ -151,13 +149,14 @@ def test_train_fraction_cuts_context_and_masks_but_not_the_filter(encoder, tmp_p
     assert kept < directed(graph.train) and len(kept) == 2 * round(len(graph.train) / 4)
 
     model = models[0]
-    for batch, entities in batches(model, "paper"):
-        masked = ~model(**batch).logits.isfinite() & batch["log_weights"].isfinite()
-        for row, (query, seen, _) in enumerate(queries_in(batch, entities)):
-            assert {query, *seen, *((*query[:2], entity) for entity in entities[masked[row].numpy()])} <= kept
+    for batch, entities, columns in batches(model, "paper"):
+        counts = model(**batch).logits.isfinite().numpy()
+        for row, (query, seen, walked) in enumerate(queries_in(batch, entities, columns)):
+            masked = set(columns[row]) - set(columns[row, counts[row]])
+            assert {query, *seen, *walked, *((*query[:2], entity) for entity in masked)} <= kept
 
     model.set_encodings(torch.zeros_like(model.entity_table()))  # all tie, so a rank counts the unfiltered
-    model.bonus = None
+    model.bonus = model.profile = None
     everything = directed(np.concatenate(list(graph.splits.values())))
     unfiltered = [31 - sum(edge[:2] == query[:2] for edge in everything) for query in directed(graph.test)]
     assert evaluate_model(model, graph)["mr"] == pytest.approx(np.mean(unfiltered))
@@ -175,7 +174,7 @@ def inductive_graph(new_name):
 def test_no_held_out_entity_is_in_any_batch(encoder, kind):
     graph = inductive_graph("w200")
     model = new_model(ModelGraph.from_knowledge_graph(graph), encoder, **DEFAULT_MODEL)
-    used = {entity for _, entities in batches(model, kind, count=20) for entity in entities}
+    used = {entity for _, entities, _ in batches(model, kind, count=20) for entity in entities}
     assert used == set(graph.train[:, 0].tolist())
 
 

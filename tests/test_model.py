@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from toy import DEFAULT_MODEL, new_model, save_tiny_encoder
+from toy import DEFAULT_MODEL, all_scores, entities_in, new_model, save_tiny_encoder
 from transformers import AutoModel, AutoTokenizer
 
 from modeling_iht import IHTCollator, IHTConfig, IHTError, IHTForLinkPrediction, IHTModel, TableCollator
-from modeling_iht.models.edges import Queries
+from modeling_iht.models.edges import EdgeIndex, Queries
 from modeling_iht.models.text_encoder import tokenize
 
 TEXTS = ["w1", "w2 w3, w4 w5 w6 w7 w8", "w9 w10", " ".join(["w11"] * 50)]
@@ -109,7 +109,8 @@ def test_the_papers_loss_written_out_plainly(graph, tmp_path):
         states = context.norm(torch.stack(tokens))[None]
         for layer in context.layers:
             states = as_torch_layer(layer, 128)(states)
-        scores, counted = vectors @ states[0, 0], output.logits[row].isfinite()
+        candidates = torch.cat([vectors[:20], vectors[batch["own_rows"][row]]])
+        scores, counted = candidates @ states[0, 0], output.logits[row].isfinite()
         assert 17 <= counted.sum() <= 21  # the answer, and the shared negatives that are not known answers
         losses.append(scores[counted].logsumexp(0) - scores[batch["labels"][row]])
     torch.testing.assert_close(output.loss, torch.stack(losses).mean(), rtol=1e-4, atol=1e-4)
@@ -121,16 +122,16 @@ def test_default_config_has_the_papers_size():
     assert round(model.num_parameters() / 1e6) == 110
 
 
+@pytest.mark.parametrize("negatives", [10, 1000])
 @pytest.mark.parametrize("settings", [{}, DEFAULT_MODEL, DEFAULT_MODEL | {"early_fusion": True}])
-def test_training_and_inference_score_alike(graph, encoder, settings):
+def test_training_and_inference_score_alike(graph, encoder, settings, negatives):
     model = new_model(graph, encoder, num_neighbors=8, **settings)
     model.graph = replace(model.graph, pair_keep_rate=1.0)
     queries = Queries.from_triples(graph.train)
-    logits = model(**IHTCollator(model)(queries)).logits
-    with model.inference():
-        table = model.entity_table()
-        encoded = model.encode_queries(queries, table)
-        expected = (model.score(encoded.vectors, table) + encoded.bonus)[:, model.graph.trained_entities]
+    batch = IHTCollator(model, negatives)(queries)
+    logits, columns = model(**batch).logits, torch.from_numpy(entities_in(model, batch)[1])
+    expected = all_scores(model, queries).gather(1, columns)
+    expected[:, : len(batch["log_weights"])] += batch["log_weights"]
     counted = logits.isfinite()
     torch.testing.assert_close(logits[counted], expected[counted], rtol=1e-4, atol=1e-4)
 
@@ -161,8 +162,7 @@ def test_early_fusion_makes_the_source_depend_on_the_relation(graph, encoder):
 def test_iht_e_sees_no_edges(graph, encoder):
     model = new_model(graph, encoder, num_neighbors=0, **DEFAULT_MODEL)
     before = model.predict(head="000", relation="married_to", top_k=99, include_known=True)
-    model.graph.edges.codes = model.graph.edges.codes[:0]
-    del model.graph.edges.starts
+    model.graph = replace(model.graph, edges=EdgeIndex.from_triples(graph.train[:0], 60, 2))
     after = model.predict(head="000", relation="married_to", top_k=99, include_known=True)
     assert [(row["id"], row["score"]) for row in before] == [(row["id"], row["score"]) for row in after]
 
@@ -203,5 +203,5 @@ def test_a_users_own_loop_with_datasets_and_a_data_loader(graph, encoder):
             optimizer.step()
             optimizer.zero_grad()
             losses.append(output.loss.item())
-    assert output.logits.shape == (len(batch["labels"]), len(batch["entity_tokens"]))
+    assert output.logits.shape == (len(batch["labels"]), 30 + 1)
     assert np.mean(losses[-5:]) < 0.9 * np.mean(losses[:5])

@@ -53,7 +53,7 @@ def families():
         ),
         ("rotate", "default", {"negative_sampling": "own", "negatives": 32}),
         ("rotate", "paper", {"dimension": 32, "negatives": 32, "learning_rate": 1e-2}),
-        ("quate", "paper", {}),
+        ("quate", "paper", {"negatives": 64}),
     ],
 )
 def test_each_scorer_loss_and_recipe_learns_held_out_links(families, tmp_path, scorer, recipe, settings):

@@ -14,7 +14,17 @@ import pytest
 import torch
 from processes import free_port, on_ranks
 from safetensors.torch import load_file
-from toy import ROOT, SMALL_FLAGS, at_step, random_graph, same_weights, train_kge, train_tiny
+from toy import (
+    ROOT,
+    SMALL_FLAGS,
+    PowerCut,
+    at_step,
+    cut_power,
+    random_graph,
+    same_weights,
+    train_kge,
+    train_tiny,
+)
 from transformers import AutoModel
 
 from modeling_iht import IHTError, evaluate_model
@@ -38,9 +48,9 @@ def watched_run(*arguments, **options):
         gradients.append(np.concatenate([w.grad.flatten() for w in updates.weights if w.grad is not None]))
         apply(updates, rate)
 
-    def watched_batch(collator, edges, queries, *rest):
+    def watched_batch(collator, queries, *rest, **arrays):
         asked.append(Counter(zip(queries.sources, queries.relations, queries.answers, strict=True)))
-        return batch(collator, edges, queries, *rest)
+        return batch(collator, queries, *rest, **arrays)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(StageRunner, "step", watched_step)
@@ -140,6 +150,16 @@ def test_when_one_rank_is_stopped_or_killed_all_stop_and_resume_together(graph, 
         assert same_weights(tmp_path / "whole", folder)
 
 
+def test_a_run_that_resumes_on_more_ranks_trains_on_as_many_queries(encoder, tmp_path, monkeypatch):
+    graph = random_graph(entities=70, triples=400, held_out=0)
+    settings = {"stages": "table", "table_epochs": 1, "min_steps": 1}
+    at_step(monkeypatch, 14, cut_power)
+    with pytest.raises(PowerCut):
+        train_tiny(graph, encoder, tmp_path, settings, save_steps=1)
+    record, _ = on_ranks(2, train_tiny, graph, encoder, tmp_path, resume=True)
+    assert 0 <= record["queries"] - 2 * len(graph.train) < 2 * 64
+
+
 def run_with_one_clock_ahead(*arguments, **options):
 
     if os.environ["RANK"] == "1":
@@ -161,7 +181,8 @@ def test_a_mistake_that_the_first_rank_meets_stops_all(graph, encoder, checkpoin
 def evaluated(checkpoint, graph, max_triples):
     torch.distributed.init_process_group("gloo")
     model = AutoModel.from_pretrained(checkpoint)
-    return evaluate_model(model, graph, max_triples=max_triples, ranks=Ranks.current())
+    ranks = Ranks.current()
+    return evaluate_model(model, None if ranks.index else graph, max_triples=max_triples, ranks=ranks)
 
 
 @pytest.mark.parametrize("max_triples", [1, 7])

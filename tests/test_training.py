@@ -14,6 +14,7 @@ from transformers import AutoModel
 
 from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model
 from modeling_iht.evaluation.validation import Validator
+from modeling_iht.kernels import int8
 from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.ranks import Ranks
 from modeling_iht.training.iht_recipe import PAPER, resolve_recipe
@@ -102,6 +103,27 @@ def test_the_paper_recipe_has_the_papers_settings(encoder):
     assert factors == pytest.approx([0, 0.5, 1, 0.5, 0])
 
 
+def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device():
+    def default(graph, on_gpu=False, minutes=None):
+        return resolve_recipe("default", {}, graph, on_gpu, print, minutes)
+
+    sparse, dense = random_graph(200, 400, 0), random_graph(30, 1500, 0)
+    assert default(dense).table_share > default(sparse).table_share > default(sparse, minutes=60).table_share
+    assert default(replace(dense, name="WN18RR")) == default(dense)
+    assert "-base" in default(sparse, on_gpu=True).text_encoder
+
+
+def test_a_large_table_is_encoded_in_8_bits_unless_that_is_turned_off(graph, encoder, tmp_path, monkeypatch):
+    if not int8.is_available():
+        pytest.skip("needs an x86 CPU")
+    monkeypatch.setattr("modeling_iht.training.hardware.LEAST_WORK_FOR_INT8", 0)
+    for choice in (True, False):
+        train_tiny(graph, encoder, tmp_path / str(choice), {"int8_encoding": choice}, max_steps=3)
+        model = AutoModel.from_pretrained(tmp_path / str(choice))
+        error = (model.entity_table() - model.encode_rows(np.arange(60))).norm(dim=1).max()
+        assert 1e-4 < error < 0.1 if choice else error < 1e-5
+
+
 def test_a_larger_encoder_gets_a_lower_rate_unless_one_is_set(graph, tmp_path):
     encoder = save_tiny_encoder(tmp_path / "wide", hidden_size=768, num_hidden_layers=6)
     for name, settings, rate in (("unset", {}, 1.5e-4), ("set", {"encoder_learning_rate": 1e-3}, 1e-3)):
@@ -147,9 +169,9 @@ def slow_machine(monkeypatch):
         now[0] += 0.1 * len(rows) * model.config.encoder_config.num_hidden_layers
         return encode(model, rows, on_progress)
 
-    def timed_queries(model, queries, table):
+    def timed_queries(model, queries, *rest):
         now[0] += 0.02 * len(queries)
-        return encode_queries(model, queries, table)
+        return encode_queries(model, queries, *rest)
 
     encode_queries = IHTForLinkPrediction.encode_queries
     monkeypatch.setattr(IHTForLinkPrediction, "encode_queries", timed_queries)

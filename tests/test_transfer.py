@@ -4,7 +4,17 @@ from dataclasses import replace
 import pytest
 import torch
 from safetensors.torch import load_file
-from toy import SMALL, PowerCut, at_step, cut_power, random_graph, same_weights, train_kge, train_tiny
+from toy import (
+    SMALL,
+    PowerCut,
+    at_step,
+    cut_power,
+    random_graph,
+    same_weights,
+    save_tiny_encoder,
+    train_kge,
+    train_tiny,
+)
 from transformers import AutoModel
 
 from modeling_iht import IHTError, TrainingArguments, train
@@ -40,14 +50,26 @@ def test_all_weights_carry_over_but_those_that_the_graph_indexes(
     for name, new_graph in (("same", same_size), ("other", other_size)):
         record = fine_tune(new_graph, tmp_path / "old", tmp_path / name, after, model=model, seed=1)
     old, same, other = (weights_of(tmp_path / name) for name in ("old", "same", "other"))
+    assert all(name.startswith("profile.") for name in old.keys() ^ same.keys())  # which iHT-E lacks
+    old = {name: weight for name, weight in old.items() if name in same}
     indexed = {name for name in old if old[name].shape != other[name].shape}
-    assert indexed and old.keys() == same.keys()
     refitted = {name for name in old if name.startswith("alignment.")}  # to the new table
-    assert {name for name in old if not torch.equal(old[name], same[name])} - refitted == indexed
-    assert (record["init_from"], record["settings"]["text_encoder"]) == ("old", "tiny-bert")
+    assert {name for name in old if not torch.equal(old[name], same[name])} - refitted == indexed != set()
+    assert (record["init_from"], record["settings"]["text_encoder"]) == ("old", "old")
     assert str(tmp_path) not in json.dumps(record)
     loaded = AutoModel.from_pretrained(tmp_path / "other")
+    assert loaded.config.base_encoder == "tiny-bert"
     assert len(loaded.predict(head="e1", relation="r4", top_k=99, include_known=True)) == 50
+
+
+def test_an_encoder_whose_weights_transformers_renames_carries_over(graph, tmp_path):
+    encoder = save_tiny_encoder(tmp_path / "encoder", "nomic_bert")
+    train_tiny(graph, encoder, tmp_path / "old", max_steps=3)
+    fine_tune(graph, tmp_path / "old", tmp_path / "new")
+    old, new = (
+        AutoModel.from_pretrained(tmp_path / name).encode_entities(["w1 w2"]) for name in ("old", "new")
+    )
+    torch.testing.assert_close(old, new)
 
 
 def test_iht_e_becomes_iht_g_unless_the_new_graph_is_inductive(graph, encoder, tmp_path):
@@ -73,7 +95,7 @@ def test_a_transfer_resumes_exactly_and_needs_none_of_the_old_graph(graph, encod
 
 def test_the_paper_recipe_takes_the_checkpoints_shape(graph, checkpoint, tmp_path):
     settings = fine_tune(graph, checkpoint, tmp_path, recipe="paper-wn18rr")["settings"]
-    assert (settings["entity_layers"], settings["context_layers"], settings["pooling"]) == (2, 2, "mean")
+    assert (settings["entity_layers"], settings["context_layers"], settings["pooling"]) == (2, 1, "mean")
     assert (settings["max_tokens"], settings["negatives"], settings["encoder_learning_rate"]) == (
         12,
         1500,
@@ -103,7 +125,7 @@ def test_a_mistake_names_its_cause_and_leaves_nothing(graph, encoder, checkpoint
         (encoder, {}, {}, "Give it as --text_encoder"),
         (tmp_path / "plain", {}, {"model": "transe"}, "bound to its own graph"),
         (checkpoint, {}, {"model": "rotate"}, "checkpoint of --model iht"),
-        (checkpoint, {"context_layers": 5}, {}, "made for context_layers 2"),
+        (checkpoint, {"context_layers": 5}, {}, "made for context_layers 1"),
         (checkpoint, {"text_encoder": encoder}, {}, "leave out text_encoder"),
     ]:
         with pytest.raises(IHTError, match=message):

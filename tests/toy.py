@@ -24,7 +24,8 @@ SMALL = {
     "cluster_size": 6,
 }
 SMALL_FLAGS = [part for name, value in SMALL.items() for part in (f"--{name}", str(value))]
-DEFAULT_MODEL = {"pooling": "mean", "similarity": "cosine", "residual_query": True, "neighbor_bonus": True}
+DEFAULT_MODEL = {"pooling": "mean", "similarity": "cosine", "residual_query": True, "relation_gates": True}
+DEFAULT_MODEL |= {"path_bonus": True, "edge_profiles": True}
 
 
 def save_tiny_encoder(folder, model_type="bert", **settings):
@@ -101,6 +102,25 @@ def new_model(graph, encoder, **settings):
         if weight.ndim > 1:
             torch.nn.init.normal_(weight, std=0.2)
     return model
+
+
+def all_scores(model, queries):
+    """[queries, entities], as inference has them."""
+    with model.inference():
+        table = model.entity_table()
+        encoded = model.encode_queries(queries, table)
+        return model.score(encoded.vectors, model.candidate_vectors(table, slice(None))) + encoded.bonus
+
+
+def entities_in(model, batch):
+    """The entity in each row of a batch, and in each column of its logits. Their texts must differ."""
+    name = "entity_tokens" if "entity_tokens" in batch else "entity_vectors"
+    table = torch.from_numpy(model.entity_tokens) if name == "entity_tokens" else model.entity_table()
+    matches = (batch[name][:, None] == table).all(-1)
+    assert (matches.sum(1) == 1).all()
+    entities, queries = matches.int().argmax(1).numpy(), len(batch["labels"])
+    shared = np.tile(entities[: len(batch["log_weights"])], (queries, 1))
+    return entities, np.c_[shared, entities[batch["own_rows"].numpy()]] if "own_rows" in batch else shared
 
 
 def train_tiny(graph, encoder, folder, settings=None, **options):

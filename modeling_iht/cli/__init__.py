@@ -1,5 +1,6 @@
 """The `iht` command. It only parses and prints."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from .parser import build_parser
 
 def main() -> int:
     """Runs this process's command line."""
+    gc.freeze()  # what has been imported need not be searched for garbage again, as it would be at exit
     return run(sys.argv[1:], started=LAUNCH_TIME)
 
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -64,21 +64,22 @@ def evaluate(arguments: Namespace) -> None:
 
     with _leaving_ranks():
         device, ranks = PartialState(cpu=not uses_gpu()).device, Ranks.current()
-        graph, model = load_graph(arguments.dataset), _load(arguments.model).to(device)
-        if ranks.index == 0:
-            _warn(graph)
+        read_graph = cache(lambda: load_graph(arguments.dataset))
+        ranks.on_first(lambda: _warn(read_graph()))
+        model, split = _load(arguments.model).to(device), arguments.split
         if arguments.task == "classification":
-            result = classify_triples(model, graph, arguments.split, arguments.seed)
+            result = ranks.on_first(lambda: classify_triples(model, read_graph(), split, arguments.seed))
         else:
-            baselines = not arguments.no_baselines
-            result = evaluate_model(model, graph, arguments.split, baselines, arguments.max_triples, ranks)
+            graph, baselines = None if ranks.index else read_graph(), not arguments.no_baselines
+            result = evaluate_model(model, graph, split, baselines, arguments.max_triples, ranks)
     if ranks.index == 0:
         _show(arguments, result, tables.evaluation if arguments.task == "ranking" else tables.classification)
 
 
 def predict(arguments: Namespace) -> None:
     options = {
-        name: getattr(arguments, name) for name in ("head", "relation", "tail", "top_k", "include_known")
+        name: getattr(arguments, name)
+        for name in ("head", "relation", "tail", "top_k", "include_known", "paths")
     }
     _show(arguments, _load(arguments.model).predict(**options), tables.predictions)
 

@@ -31,7 +31,9 @@ def build_parser() -> ArgumentParser:
     prepare.add_argument("--output_dir", required=True, metavar="DIR")
     prepare.add_argument("--entities", action="append", default=[], metavar="FILE", help="id<TAB>text lines")
     prepare.add_argument("--relations", metavar="FILE", help="id<TAB>text lines")
-    prepare.add_argument("--split", choices=("transductive", "inductive"), help="of a source that has both")
+    prepare.add_argument(
+        "--split", choices=("transductive", "inductive"), help="inductive holds out whole entities"
+    )
     prepare.add_argument("--seed", type=int, default=0, help="of the split (default 0)")
     prepare.add_argument("--overwrite", action="store_true", help="replace a graph that is already there")
 
@@ -61,6 +63,9 @@ def build_parser() -> ArgumentParser:
     predict.add_argument("--relation", required=True, help="id or name")
     predict.add_argument("--top_k", type=int, default=10, metavar="K")
     predict.add_argument("--include_known", action="store_true", help="also list links that the graph has")
+    predict.add_argument(
+        "--paths", type=int, default=0, metavar="N", help="name the N paths that most raised each score"
+    )
 
     push = command("push", commands.push, "Publish a checkpoint or a prepared graph on the Hub.")
     push.add_argument("directory", metavar="DIR", help="a checkpoint or a prepared folder")

@@ -16,10 +16,14 @@ def graph_summary(summary: dict[str, Any]) -> str:
 def predictions(rows: list[dict[str, Any]]) -> str:
     if not rows:
         return "Every candidate is a known link. --include_known lists them."
-    lines = [
-        [str(rank), f"{row['score']:.2f}", row["id"], row["name"] + ("  (known)" if row["known"] else "")]
-        for rank, row in enumerate(rows, 1)
-    ]
+    lines = []
+    for rank, row in enumerate(rows, 1):
+        lines.append([str(rank), f"{row['score']:.2f}", row["id"], row["name"] + "  (known)" * row["known"]])
+        for path in row.get("paths", ()):
+            steps = ", ".join(
+                "({head_name}, {relation_name}, {tail_name})".format(**step) for step in path["triples"]
+            )
+            lines.append(["", f"+{path['weight']:.2f}", "", f"  by {steps}"])
     return _table([["rank", "score", "id", "name"], *lines], left_aligned=(2, 3))
 
 

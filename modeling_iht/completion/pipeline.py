@@ -9,13 +9,13 @@ from transformers import Pipeline
 from ..models.errors import IHTError
 
 QUERY_KEYS = ("head", "relation", "tail")
-OPTIONS = ("top_k", "include_known")
+OPTIONS = ("top_k", "include_known", "paths")
 
 
 class LinkPredictionPipeline(Pipeline):
     """Takes a mapping of `relation` and either `head` or `tail`, a list of those, or the same as keywords.
 
-    Returns what `model.predict` does, and takes its `top_k` and `include_known`.
+    Returns what `model.predict` does, and takes its `top_k`, `include_known` and `paths`.
     """
 
     _load_tokenizer = _load_processor = _load_image_processor = False

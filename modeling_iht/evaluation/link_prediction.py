@@ -6,7 +6,7 @@ import numpy as np
 
 from datasets_scripts import KnowledgeGraph
 
-from ..models.edges import Queries
+from ..models.edges import EdgeIndex, Queries
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
@@ -20,7 +20,7 @@ DIRECTIONS = ("tail", "head")  # the end that is asked for, by a directed relati
 
 def evaluate_model(
     model: LinkPredictor,
-    graph: KnowledgeGraph,
+    graph: KnowledgeGraph | None,
     split: str = "test",
     baselines: bool = True,
     max_triples: int | None = None,
@@ -28,27 +28,37 @@ def evaluate_model(
 ) -> dict[str, Any]:
     """Ranks both ends of each triple of `split`, or of a fixed sample of them, filtered by all splits.
 
-    The candidates are all entities, unless the benchmark's protocol names fewer.
+    The candidates are all entities, unless the benchmark's protocol names fewer. Of several `ranks`, only the
+    first needs the graph. It also runs the baselines, which each rank would have to build anew.
     """
-    require_split(graph, split)
     if max_triples is not None and max_triples < 1:
         raise IHTError(f"max_triples must be at least 1, not {max_triples}.")
-    splits = in_model_rows(model.graph, graph)
-    known = model.graph.edges, index_of(model.graph, splits["unused"], splits["validation"], splits["test"])
-    triples = splits[split] if max_triples is None else shuffled(splits[split])[:max_triples]
-    queries, candidates = Queries.from_triples(triples), graph.candidates(split)
-    if candidates is not None:
-        candidates = np.sort(entity_rows(model.graph, graph)[candidates]).astype(np.int64)
-    linked = np.tile(model.graph.edges.links_between(triples) > 0, 2)
 
-    def report(scorer: Scorer) -> dict[str, Any]:
-        found = filtered_ranks(scorer, queries, known, candidates=candidates, ranks=ranks)
+    def read_split() -> tuple[str, np.ndarray, EdgeIndex, np.ndarray | None]:
+        assert graph is not None
+        require_split(graph, split)
+        splits, candidates = in_model_rows(model.graph, graph), graph.candidates(split)
+        if candidates is not None:
+            candidates = np.sort(entity_rows(model.graph, graph)[candidates]).astype(np.int64)
+        triples = splits[split] if max_triples is None else shuffled(splits[split])[:max_triples]
+        others = index_of(model.graph, splits["unused"], splits["validation"], splits["test"])
+        return graph.name, triples, others, candidates
+
+    name, triples, others, candidates = ranks.on_first(read_split)
+    queries, linked = Queries.from_triples(triples), np.tile(model.graph.edges.links_between(triples) > 0, 2)
+
+    def report(scorer: Scorer, ranks: Ranks = ALONE) -> dict[str, Any]:
+        found = filtered_ranks(
+            scorer, queries, (model.graph.edges, others), candidates=candidates, ranks=ranks
+        )
         return _breakdown(found, queries, linked, model.graph)
 
-    count = graph.num_entities if candidates is None else len(candidates)
-    result = report(ModelScorer(model)) | {"dataset": graph.name, "split": split, "candidates": count}
+    count = len(model.graph.entities if candidates is None else candidates)
+    result = report(ModelScorer(model), ranks) | {"dataset": name, "split": split, "candidates": count}
     if baselines:
-        result["baselines"] = {name: report(baseline(model.graph)) for name, baseline in BASELINES.items()}
+        result["baselines"] = ranks.on_first(
+            lambda: {key: report(make(model.graph)) for key, make in BASELINES.items()}
+        )
     return result
 
 

@@ -35,27 +35,32 @@ class ModelScorer(Scorer):
 
     def __init__(self, model: LinkPredictor, table: Any = None) -> None:
         self.model, self.table = model, model.entity_table() if table is None else table
-        self.factors = torch.from_numpy(np.random.default_rng(0).integers(2**62, size=model.table_width))
 
     def encode(self, queries: Queries) -> EncodedQueries:
         with self.model.inference():
-            return self.model.encode_queries(queries, self.table)
+            return self.model.encode_queries(queries, self.table, FusedKernels())
 
     @torch.no_grad()
     def score(self, query_vectors: torch.Tensor, entities: Block) -> torch.Tensor:
-        return self.model.score(query_vectors, self.table[entities].to(query_vectors.device), FusedKernels())
+        return self.model.score(
+            query_vectors, self.model.candidate_vectors(self.table, entities), FusedKernels()
+        )
 
     def copies(self, answers: np.ndarray, entities: Block) -> tuple[torch.Tensor, torch.Tensor]:
-        ours, theirs = self.table[answers], self.table[entities]
-        (columns,) = torch.isin(theirs[:, 0], ours[:, 0]).nonzero(as_tuple=True)  # rules out nearly all
-        (rows,) = torch.isin(ours[:, 0], theirs[columns, 0]).nonzero(as_tuple=True)
-        equal_rows, equal_columns = (
-            (self._hash(ours[rows])[:, None] == self._hash(theirs[columns])).nonzero().T
-        )
+        ours, theirs = self.table[answers][:, 0], self.table[entities][:, 0]
+        (columns,) = torch.isin(theirs, ours).cpu().nonzero(as_tuple=True)  # rules out nearly all
+        (rows,) = torch.isin(ours, theirs[columns]).cpu().nonzero(as_tuple=True)
+        if not len(rows):
+            return rows, columns
+        ids = np.arange(entities.start, entities.stop) if isinstance(entities, slice) else entities
+        hashes = self._hash(answers[rows.numpy()]), self._hash(ids[columns.numpy()])
+        equal_rows, equal_columns = (hashes[0][:, None] == hashes[1]).nonzero().T
         return rows[equal_rows], columns[equal_columns]
 
-    def _hash(self, vectors: torch.Tensor) -> torch.Tensor:
-        return (vectors.view(torch.int32) * self.factors.to(vectors.device)).sum(1)
+    @torch.no_grad()
+    def _hash(self, entities: np.ndarray) -> torch.Tensor:
+        bits = self.model.candidate_vectors(self.table, entities).cpu().view(torch.int32)
+        return (bits * torch.from_numpy(np.random.default_rng(0).integers(2**62, size=bits.shape[1]))).sum(1)
 
 
 def filtered_ranks(

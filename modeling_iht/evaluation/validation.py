@@ -9,6 +9,7 @@ import torch
 
 from datasets_scripts import KnowledgeGraph
 
+from ..kernels.fused import FusedKernels
 from ..models.edges import EdgeIndex, Queries, sorted_unique
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
@@ -69,7 +70,10 @@ class Validator:
         # Encoding a big graph for each validation could cost more than the training between them.
         if model.saves_encodings and 2 * len(self.candidates) < edges.num_entities:
             starts = range(0, len(self.queries), QUERIES_PER_BLOCK)
-            read = [model.rows_read_by(self.queries[start : start + QUERIES_PER_BLOCK]) for start in starts]
+            read = [
+                model.rows_read_by(self.queries[start : start + QUERIES_PER_BLOCK], FusedKernels())
+                for start in starts
+            ]
             self.rows = sorted_unique(np.concatenate([self.candidates, self.queries.answers, *read]))
 
     def __call__(self, encode_rows: Callable[[np.ndarray], torch.Tensor]) -> dict[str, Any]:

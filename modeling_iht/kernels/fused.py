@@ -17,6 +17,27 @@ Piece = tuple[Tensor, Tensor]
 class FusedKernels(Kernels):
     """Compiled loops on a CPU, where no matrix product does the job. Other devices take the plain slices."""
 
+    def walks(self) -> tuple[Callable, Callable]:
+        from .paths import pick_neighbors, walk_paths
+
+        return pick_neighbors, walk_paths
+
+    def path_sums(
+        self,
+        by_query: Tensor,
+        patterns: Tensor,
+        hops: Tensor,
+        paths: Tensor,
+        strengths: Tensor,
+        kinds: Tensor,
+        pairs: int,
+    ) -> Tensor:
+        if not _compiled_for(by_query):
+            return super().path_sums(by_query, patterns, hops, paths, strengths, kinds, pairs)
+        from .paths import PathSums
+
+        return PathSums.apply(by_query, patterns, hops, paths, strengths, kinds, pairs)
+
     def all_pairs(self, metric: str, queries: Tensor, candidates: Tensor) -> Tensor:
         if metric in ("dot", "l2") or not _compiled_for(queries, candidates):
             return super().all_pairs(metric, queries, candidates)
@@ -120,11 +141,13 @@ class _Scores(torch.autograd.Function):
         add_up(
             queries, np.arange(count), table, np.arange(count + 1) * columns, partners, weights, of_queries
         )
+        if not (context.needs_input_grad[1] or context.collect):
+            return of_queries, None, None, None, None
         used, starts, order = compiled.group_by_row(partners)
         collect = context.collect or (lambda rows: table.new_empty(len(rows), table.shape[1]))
         of_rows = collect(torch.from_numpy(used))
         add_up(table, used, queries, starts, order // columns, weights[order], of_rows)
         of_table = None
-        if context.needs_input_grad[1] and not context.collect:
+        if not context.collect:
             of_table = torch.zeros_like(table).index_copy_(0, torch.from_numpy(used), of_rows)
         return of_queries, of_table, None, None, None

@@ -1,4 +1,4 @@
-"""How an embedding model compares a query's vector with a candidate's, in plain torch for any device.
+"""How a model compares a query with its candidates, in plain torch for any device.
 
 A metric is "dot", or minus a distance: "l2", "l1", or "modulus", which sums the moduli of a complex
 vector stored as [real parts, imaginary parts].
@@ -12,9 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from .walks import pick_neighbors, walk_paths
+
 METRICS = ("dot", "l2", "l1", "modulus")
 # The most numbers that a slice of queries x candidates x width may hold.
 SLICE_SIZE = {"cpu": 1 << 21, "cuda": 1 << 25}
+MAX_LOG_TERM = 30.0
 
 
 def similarity(metric: str, queries: Tensor, candidates: Tensor) -> Tensor:
@@ -27,8 +30,44 @@ def similarity(metric: str, queries: Tensor, candidates: Tensor) -> Tensor:
     return -torch.linalg.vector_norm(difference, ord=1 if metric == "l1" else 2, dim=-1)
 
 
+def path_terms(
+    by_query: Tensor, patterns: Tensor, hops: Tensor, paths: Tensor, strengths: Tensor, kinds: Tensor
+) -> Tensor:
+    """[paths, 2]: each one's support and opposition, in proportion to its strength.
+
+    Args:
+        by_query: [queries, 3, width], its part of the hidden layer, and its two readouts.
+        patterns: [patterns, width].
+        hops: [hops, directed relations, width].
+    """
+    paths, kinds, embed = paths.long(), kinds.long(), nn.functional.embedding
+    of_query = by_query.index_select(0, kinds[:, 0])
+    hidden = of_query[:, 0] + embed(kinds[:, 1], patterns)
+    for relations, table in zip(kinds[:, 2:].T, hops, strict=True):
+        hidden = hidden + embed(relations.clamp(min=0), table) * (relations >= 0)[:, None]
+    logs = (of_query[:, 1:] * hidden.relu()[:, None]).sum(-1).clamp(-MAX_LOG_TERM, MAX_LOG_TERM)
+    return embed(paths[:, 0], logs.exp()) * strengths[:, None]
+
+
 class Kernels:
     """All that a model does with many vectors at once. `modeling_iht.kernels` has faster subclasses."""
+
+    def walks(self) -> tuple[Callable, Callable]:
+        return pick_neighbors, walk_paths
+
+    def path_sums(
+        self,
+        by_query: Tensor,
+        patterns: Tensor,
+        hops: Tensor,
+        paths: Tensor,
+        strengths: Tensor,
+        kinds: Tensor,
+        pairs: int,
+    ) -> Tensor:
+        """[2, pairs]: the `path_terms` of the paths that lead to each."""
+        terms = path_terms(by_query, patterns, hops, paths, strengths, kinds)
+        return terms.new_zeros(pairs, 2).index_add(0, paths[:, 1].long(), terms).T
 
     def encode(self, encoder: nn.Module, tokens: Tensor) -> Tensor:
         return encoder(tokens)

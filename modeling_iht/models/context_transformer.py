@@ -63,6 +63,8 @@ class ContextTransformer(nn.Module):
         self.output = nn.Linear(width, entity_width) if resized or config.residual_query else nn.Identity()
         if config.residual_query:
             self.mixer = nn.Linear(width, width)
+        if config.relation_gates:
+            self.gates = nn.Embedding(2 * config.num_relations, 2 * entity_width)
         if config.similarity == "cosine":
             self.log_scale = nn.Embedding(2 * config.num_relations, 1)
 
@@ -74,6 +76,8 @@ class ContextTransformer(nn.Module):
         if self.config.residual_query:  # an untrained query is the source's own vector
             for weight in (*self.output.parameters(), *self.mixer.parameters()):
                 nn.init.zeros_(weight)
+        if self.config.relation_gates:
+            nn.init.zeros_(self.gates.weight)
         if self.config.similarity == "cosine":
             nn.init.zeros_(self.log_scale.weight)
 
@@ -105,7 +109,11 @@ class ContextTransformer(nn.Module):
         if self.config.residual_query:
             # The narrow state cannot hold a neighbour's vector, but it can say how much of it to add.
             shares = (embedded[:, 2:] * self.mixer(state)[:, None]).mean(-1) * present[:, 2:]
-            query = vectors[:, 0] + CORRECTION_SCALE * query + (shares[..., None] * vectors).sum(1)
+            source = vectors[:, 0]
+            query = source + CORRECTION_SCALE * query + (shares[:, None].float() @ vectors)[:, 0]
+            if self.config.relation_gates:
+                straight, crossed = self.gates(relations).chunk(2, dim=-1)
+                query = query + straight * source + crossed * source.roll(source.shape[1] // 2, dims=-1)
         if self.config.similarity == "cosine":
             query = nn.functional.normalize(query, dim=-1) * COSINE_SCALE * self.log_scale(relations).exp()
         return query, state

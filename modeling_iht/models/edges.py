@@ -120,6 +120,17 @@ class EdgeIndex:
         """[entities + 1]: an entity's edges are at positions `starts[e]:starts[e + 1]`."""
         return np.searchsorted(self.codes, self._first_code(np.arange(self.num_entities + 1), 0))
 
+    def runs(self) -> "EdgeIndex":
+        """An index of one edge for each source and relation, whose target is how many it has, less 1."""
+        keys = sorted_unique(
+            np.concatenate(
+                [sorted_unique(b.sources * 2 * self.num_relations + b.relations) for b in self.blocks()]
+            )
+        )
+        firsts = np.searchsorted(self.codes, keys * self.num_entities)
+        codes = keys * self.num_entities + np.diff(firsts, append=len(self)) - 1
+        return EdgeIndex(codes, self.num_entities, self.num_relations)
+
     def degrees(self, entities: np.ndarray) -> np.ndarray:
         return self.starts[entities + 1] - self.starts[entities]
 

@@ -10,15 +10,17 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from .comparisons import PLAIN, Kernels
+from .comparisons import PLAIN, Kernels, path_terms
 from .context_transformer import ContextTransformer
+from .edge_profile import EdgeProfile, Features, hidden_features, profile_features
 from .edges import Queries, find_sorted, sorted_unique
 from .entity_transformer import EntityTransformer
 from .iht_config import IHTConfig
 from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
 from .model_graph import ModelGraph
-from .neighbor_bonus import NeighborBonus, bonus_links
-from .neighborhood import look_around
+from .neighborhood import Neighborhood, look_around, path_sweeps
+from .path_bonus import PathBonus
+from .path_evidence import strongest_paths
 from .text_encoder import base_name, fetch_architecture, load_encoder_weights
 
 
@@ -89,16 +91,22 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         "iht.context.relations.",
         "iht.context.log_scale.",
         "bonus.relations.",
-        "bonus.kinds.",
+        "bonus.hops.",
+        "iht.context.gates.",
+        "profile.features.",
+        "profile.relations.",
     )
 
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
         self.iht = IHTModel(config)
-        self.bonus = (
-            NeighborBonus(config.num_relations, self.iht.context.width) if config.neighbor_bonus else None
+        self.bonus = PathBonus(config.num_relations, self.iht.context.width) if config.path_bonus else None
+        self.profile = (
+            EdgeProfile(config.num_relations, self.iht.context.width) if config.sees_profiles else None
         )
         self.post_init()
+        if self.profile is not None:
+            self.profile.initialize()
         if self.bonus is not None:
             self.bonus.initialize()
 
@@ -119,7 +127,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         name = str(text_encoder)
         graph = graph if isinstance(graph, ModelGraph) else ModelGraph.from_knowledge_graph(graph)
         config = IHTConfig(
-            base_encoder=base_name(name), num_relations=len(graph.relations), **cls.checked(settings)
+            base_encoder=base_name(name),
+            num_relations=len(graph.relations),
+            **cls.checked(settings),
         )
         config.encoder_config, tokenizer = fetch_architecture(
             name, entity_layers, config.max_tokens + config.early_fusion
@@ -142,42 +152,67 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
 
     def forward(
         self,
-        link_rows: torch.Tensor | None = None,
-        link_columns: torch.Tensor | None = None,
-        link_kinds: torch.Tensor | None = None,
-        log_weights: torch.Tensor | None = None,
-        pair_positions: torch.Tensor | None = None,
-        pair_log_weights: torch.Tensor | None = None,
+        log_weights: torch.Tensor,
+        own_rows: torch.Tensor | None = None,
+        exception_positions: torch.Tensor | None = None,
+        exception_terms: torch.Tensor | None = None,
+        bonus_positions: torch.Tensor | None = None,
+        bonus_pairs: torch.Tensor | None = None,
+        walked: tuple[torch.Tensor, ...] | None = None,
+        profiles: tuple[Features, Features] | None = None,
         labels: torch.Tensor | None = None,
         kernels: Kernels = PLAIN,
         **inputs: torch.Tensor,
     ) -> LinkPredictionOutput:
-        """Scores a collator's queries against its entities, with the cross-entropy of section 2.3.
+        """Scores a collator's queries, with the cross-entropy of section 2.3.
+
+        The columns of the logits are the batch's first entities, which all queries share, then a query's own.
 
         Args:
-            link_rows, link_columns, link_kinds: [links], the (query, entity) pairs that earn a bonus.
-            log_weights: [entities], the log of how many negatives each one stands for. -inf is none.
-            pair_positions, pair_log_weights: [pairs], exceptions to `log_weights`, at distinct positions
-                in the flattened logits.
-            labels: [queries], each answer's row among the entities.
+            log_weights: [shared], the log of how many negatives each one stands for.
+            own_rows: [queries, own], as rows of the batch's entities.
+            exception_positions, exception_terms: what to add to some of the flattened logits. -inf masks one.
+            bonus_positions, bonus_pairs: the flattened logits that earn a bonus, and which pair's it is.
+            walked: the paths, strengths and kinds of `walk_paths`, and each pair's query.
+            profiles: the entities' `profile_features`, and the queries' `hidden_features`.
+            labels: [queries], each answer's column.
             inputs: those of `IHTModel.forward`.
         """
         if "entity_tokens" in inputs:
             inputs["entity_vectors"] = kernels.encode(self.iht.entity, inputs.pop("entity_tokens"))
         encoded = self.iht(**inputs)
+        queries, vectors = encoded.query_vectors, encoded.entity_vectors
         # In 16 bits, a logit of 20 would be off by up to 0.06.
         with torch.autocast(self.device.type, enabled=False):
-            logits = self.score(encoded.query_vectors, encoded.entity_vectors, kernels)
-        extra = logits.new_zeros(logits.shape) if log_weights is None else log_weights.repeat(len(logits), 1)
-        extra = extra.flatten()
-        if pair_positions is not None and pair_log_weights is not None:
-            extra[pair_positions] = pair_log_weights
-        if self.bonus is not None and link_rows is not None and link_columns is not None:
-            bonus = self.bonus(inputs["relations"], encoded.context_states, link_rows, link_kinds)
-            extra.index_add_(0, link_rows * logits.shape[1] + link_columns, bonus)
-        logits += extra.view_as(logits)
+            factors = [(queries, vectors)]
+            if self.profile is not None and profiles is not None:
+                wanted = self.profile.queries(inputs["relations"], encoded.context_states.float())
+                factors.append((wanted, self.profile.vectors(*profiles[0])))
+            logits = log_weights
+            for left, right in factors:
+                logits = torch.addmm(logits, left, right[: len(log_weights)].T)
+            if own_rows is not None:
+                own = sum(kernels.chosen("dot", left, right, own_rows) for left, right in factors)
+                logits = torch.cat([logits, own], dim=1)
+        terms = [] if exception_positions is None else [(exception_positions, exception_terms)]
+        if self.profile is not None and profiles is not None and labels is not None:
+            answers = torch.arange(len(labels), device=labels.device) * logits.shape[1] + labels
+            terms.append((answers, (wanted * self.profile.vectors(*profiles[1])).sum(1)))
+        if self.bonus is not None and walked is not None:
+            bonus = self.bonus(inputs["relations"], encoded.context_states, *walked, kernels)
+            terms.append((bonus_positions, bonus.index_select(0, bonus_pairs)))
+        if terms:
+            logits = logits.flatten().index_add(0, *map(torch.cat, zip(*terms, strict=True))).view_as(logits)
         loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
         return LinkPredictionOutput(loss=loss, logits=logits)
+
+    def candidate_vectors(self, table: Any, entities: slice | np.ndarray) -> torch.Tensor:
+        vectors = super().candidate_vectors(table, entities)
+        if self.profile is None:
+            return vectors
+        total = len(self.graph.entities)
+        rows = np.arange(*entities.indices(total)) if isinstance(entities, slice) else entities
+        return torch.cat([vectors, self.profile.vectors(*profile_features(self.graph.runs, rows))], dim=1)
 
     @property
     def table_width(self) -> int:
@@ -186,34 +221,56 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     def text_model(self) -> tuple[nn.Module, int]:
         return self.iht.entity, self.table_width
 
-    def rows_read_by(self, queries: Queries) -> np.ndarray:
-        neighbors = look_around(self.graph.edges, queries, self.config.num_neighbors).neighbors
+    def rows_read_by(self, queries: Queries, kernels: Kernels = PLAIN) -> np.ndarray:
+        neighbors = look_around(
+            self.graph.edges, queries, self.config.num_neighbors, path_sweeps(0, 0), kernels
+        ).neighbors
         return np.r_[queries.sources, neighbors[neighbors >= 0]]
 
-    def encode_queries(self, queries: Queries, table: Any) -> EncodedQueries:
-        def tensor(array: np.ndarray) -> torch.Tensor:
-            return torch.from_numpy(array).to(self.device)
+    def encode_queries(self, queries: Queries, table: Any, kernels: Kernels = PLAIN) -> EncodedQueries:
+        seen, encoded = self._read_context(queries, table, kernels)
+        vectors, states = encoded.query_vectors, encoded.context_states
+        relations = self._tensor(queries.relations)
+        rows, entities = self._tensor(seen.pairs.astype(np.int64)).T
+        terms = [(rows[:0], entities[:0], vectors[:0, 0])]
+        if self.bonus is not None:
+            walked = map(self._tensor, (seen.paths, seen.strengths, seen.kinds))
+            terms.append((rows, entities, self.bonus(relations, states, *walked, rows, kernels)))
+        if self.profile is not None:
+            wanted = self.profile.queries(relations, states)
+            hidden = hidden_features(self.graph.runs, self.graph.edges, queries, seen.hide_pair)
+            named = self._tensor(np.flatnonzero(queries.answers >= 0))
+            changes = (wanted * self.profile.vectors(*hidden)).sum(1)
+            terms.append((named, self._tensor(queries.answers)[named], changes[named]))
+            vectors = torch.cat([vectors, wanted], dim=1)
+        rows, entities, values = map(torch.cat, zip(*terms, strict=True))
+        return EncodedQueries(
+            vectors, sparse_bonus(rows, entities, values, (len(queries), len(self.graph.entities)))
+        )
 
-        seen = look_around(self.graph.edges, queries, self.config.num_neighbors)
+    def raising_paths(self, query: Queries, table: Any, entities: np.ndarray, count: int) -> list[list[dict]]:
+        if self.bonus is None:
+            return super().raising_paths(query, table, entities, count)
+        seen, encoded = self._read_context(query, table, PLAIN)
+        weights, gain = self.bonus.weights(self._tensor(query.relations), encoded.context_states)
+        terms = path_terms(*weights, *map(self._tensor, (seen.paths, seen.strengths, seen.kinds)))
+        return [
+            strongest_paths(self.graph, seen, terms.cpu().numpy(), float(gain), e, count) for e in entities
+        ]
+
+    def _read_context(self, queries: Queries, table: Any, kernels: Kernels) -> tuple[Neighborhood, IHTOutput]:
+        sweeps = path_sweeps(self.config.hops, self.config.path_edges)
+        seen = look_around(self.graph.edges, queries, self.config.num_neighbors, sweeps, kernels)
         context = np.column_stack([queries.sources, seen.neighbors])
         read = sorted_unique(context[context >= 0])
-        tokens = tensor(self.tokenize_rows(read)) if self.config.early_fusion else None
-        relations = tensor(queries.relations)
-        encoded = self.iht(
-            tensor(find_sorted(read, context)),
-            relations,
-            tensor(seen.relations),
+        return seen, self.iht(
+            *map(self._tensor, (find_sorted(read, context), queries.relations, seen.relations)),
             entity_vectors=table[read].to(self.device),
-            context_tokens=tokens,
+            context_tokens=self._tensor(self.tokenize_rows(read)) if self.config.early_fusion else None,
         )
-        links = bonus_links(queries, seen.links)
-        rows = tensor(links.rows)
-        if self.bonus is None:
-            values = encoded.query_vectors.new_zeros(len(rows))
-        else:
-            values = self.bonus(relations, encoded.context_states, rows, tensor(links.relations))
-        bonus = sparse_bonus(rows, tensor(links.targets), values, (len(queries), len(self.graph.entities)))
-        return EncodedQueries(encoded.query_vectors, bonus)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device)
 
     def score(
         self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor, kernels: Kernels = PLAIN

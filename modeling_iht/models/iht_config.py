@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from .base_config import LinkPredictorConfig
+from .walks import MAX_HOPS
 
 
 class IHTConfig(LinkPredictorConfig):
@@ -10,16 +11,22 @@ class IHTConfig(LinkPredictorConfig):
 
     Args:
         similarity: "dot" products, or "cosine" times a learned scale.
-        num_neighbors: neighbours in a query's context. 0 is iHT-E, which sees no edges.
+        num_neighbors: neighbours in a query's context. 0 is iHT-E, which sees no edges in any way.
         early_fusion: a source or neighbour is encoded together with a token for its relation.
         context_layers: layers of the context Transformer, whose dropout is `dropout`.
         context_width: its width, if not the entity Transformer's.
         residual_query: the query starts as the source's own vector, which the context then corrects.
-        neighbor_bonus: candidates that the source has an edge to get a learned bonus.
+        relation_gates: it also gets that vector, scaled and turned by the relation as in ComplEx.
+        path_bonus: the source, and candidates that paths lead to, get a learned bonus.
+        path_hops, path_edges: the longest such path, and roughly the most edges that a query's walk takes.
+        edge_profiles: a candidate is also scored by how many edges of each relation it has.
     """
 
     model_type = "iht"
-    choices: ClassVar[dict[str, Any]] = LinkPredictorConfig.choices | {"similarity": ("dot", "cosine")}
+    choices: ClassVar[dict[str, Any]] = LinkPredictorConfig.choices | {
+        "similarity": ("dot", "cosine"),
+        "path_hops": range(MAX_HOPS + 1),
+    }
 
     similarity: str = "dot"
     num_neighbors: int = 5
@@ -27,7 +34,19 @@ class IHTConfig(LinkPredictorConfig):
     context_layers: int = 3
     context_width: int | None = None
     residual_query: bool = False
-    neighbor_bonus: bool = False
+    relation_gates: bool = False
+    path_bonus: bool = False
+    path_hops: int = MAX_HOPS
+    path_edges: int = 4096
+    edge_profiles: bool = False
+
+    @property
+    def hops(self) -> int:
+        return self.path_hops if self.path_bonus and self.num_neighbors else 0
+
+    @property
+    def sees_profiles(self) -> bool:
+        return self.edge_profiles and self.num_neighbors > 0
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.encoder_config is None:

@@ -92,18 +92,26 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         """[entities, table_width] in float32. A big one stays on the CPU."""
         return self.encodings()
 
-    def encode_queries(self, queries: Queries, table: Any) -> EncodedQueries:
+    def encode_queries(self, queries: Queries, table: Any, kernels: Kernels = PLAIN) -> EncodedQueries:
         """Reads `table[rows]`. An answer that a query names only serves to hide that triple."""
         raise NotImplementedError
 
-    def rows_read_by(self, queries: Queries) -> np.ndarray:
+    def candidate_vectors(self, table: Any, entities: slice | np.ndarray) -> torch.Tensor:
+        """What `score` takes for some of the table's entities."""
+        return table[entities].to(self.device)
+
+    def rows_read_by(self, queries: Queries, kernels: Kernels = PLAIN) -> np.ndarray:
         """The rows of the table that `encode_queries` reads."""
         return queries.sources
+
+    def raising_paths(self, query: Queries, table: Any, entities: np.ndarray, count: int) -> list[list[dict]]:
+        """For each of one query's candidates, the `count` paths that raised its score most."""
+        return [[] for _ in entities]
 
     def score(
         self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor, kernels: Kernels = PLAIN
     ) -> torch.Tensor:
-        """[queries, width], [entities, width] -> [queries, entities], before the bonus."""
+        """Encoded queries' vectors and `candidate_vectors` -> [queries, entities], before the bonus."""
         raise NotImplementedError
 
     @property
@@ -219,23 +227,30 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         tail: str | None = None,
         top_k: int = 10,
         include_known: bool = False,
+        paths: int = 0,
     ) -> list[dict[str, Any]]:
         """Ranks the missing end of (head, relation, ?) or (?, relation, tail), each given by id or name.
 
         Returns rows of `id`, `name`, `score` and `known`, best first. A link is known if any split has it.
+        With `paths`, a row also has up to that many `paths` that raised its score, each with its `weight`.
         """
         given = [entity for entity in (head, tail) if entity is not None]
         if len(given) != 1 or relation is None:
             raise IHTError("Give a relation, and either a head or a tail.")
         if not isinstance(top_k, int | np.integer) or top_k < 1:
             raise IHTError(f"top_k must be a whole number of at least 1, not {top_k}.")
+        if not isinstance(paths, int | np.integer) or paths < 0:
+            raise IHTError(f"paths must be a whole number of at least 0, not {paths}.")
         entities = self.graph.entities
         directed = 2 * self.graph.relations.find(relation) + (head is None)
         query = Queries(np.array([entities.find(given[0])]), np.array([directed]), np.array([-1]))
         with self.inference():
             table = self.entity_table()
             encoded = self.encode_queries(query, table)
-            blocks = [self.score(encoded.vectors, b.to(self.device)) for b in table.split(ENTITIES_PER_BLOCK)]
+            parts = (
+                slice(start, start + ENTITIES_PER_BLOCK) for start in range(0, len(table), ENTITIES_PER_BLOCK)
+            )
+            blocks = [self.score(encoded.vectors, self.candidate_vectors(table, part)) for part in parts]
             scores = (torch.cat(blocks, dim=1) + encoded.bonus)[0].cpu().numpy()
         if np.isnan(scores).any():
             raise IHTError(NAN_SCORE)
@@ -245,15 +260,21 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         rows = np.flatnonzero(include_known | ~known)
         if len(rows) > top_k:
             rows = rows[scores[rows] >= np.partition(scores[rows], -top_k)[-top_k]]
-        return [
+        rows = rows[np.argsort(-scores[rows], kind="stable")[:top_k]]
+        found = [
             {
                 "id": entities.ids[row],
                 "name": entities.names[row],
                 "score": float(scores[row]),
                 "known": bool(known[row]),
             }
-            for row in rows[np.argsort(-scores[rows], kind="stable")[:top_k]]
+            for row in rows
         ]
+        if paths:
+            with self.inference():
+                for row, raising in zip(found, self.raising_paths(query, table, rows, paths), strict=True):
+                    row["paths"] = raising
+        return found
 
     def save_pretrained(
         self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any
@@ -266,7 +287,10 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         self.config.graph_fingerprint = self.graph.fingerprint
         with staged(Path(save_directory)) as staging:
             # Always one file: beside shards, an earlier model.safetensors would be the one to load.
-            super().save_pretrained(staging, **kwargs | {"max_shard_size": 2**62})
+            # And under the weights' names in the model, by which `--init_from` finds them.
+            super().save_pretrained(
+                staging, **kwargs | {"max_shard_size": 2**62, "save_original_format": False}
+            )
             if self.reads_text:
                 self.tokenizer.save_pretrained(staging)
             self.graph.save(staging / GRAPH_FILE)

@@ -60,7 +60,11 @@ class ModelGraph:
             edges, held_out = (EdgeIndex(arrays[name], *sizes) for name in ("edges", "held_out"))
             graph = cls(entities, relations, edges, held_out, arrays["pair_keep_rate"].item())
             vars(edges)["starts"] = arrays["starts"]
-            vars(graph).update(fingerprint=marks["graph"], trained_entities=arrays["trained_entities"])
+            runs = EdgeIndex(arrays["runs"], *sizes)
+            vars(runs)["starts"] = arrays["run_starts"]
+            vars(graph).update(
+                fingerprint=marks["graph"], runs=runs, trained_entities=arrays["trained_entities"]
+            )
         except KeyError as error:
             raise IHTError(f"{path} is damaged: it lacks {error}.") from error
         vars(graph)["_file"] = Path(path).absolute(), Path(path).stat().st_mtime_ns
@@ -68,6 +72,7 @@ class ModelGraph:
 
     def save(self, path: Path) -> None:
         arrays = self._arrays() | {"starts": self.edges.starts, "trained_entities": self.trained_entities}
+        arrays |= {"runs": self.runs.codes, "run_starts": self.runs.starts}
         save_file(
             {name: torch.from_numpy(a) for name, a in arrays.items()}, path, {"graph": self.fingerprint}
         )
@@ -95,6 +100,10 @@ class ModelGraph:
             digest.update(f"{name} {len(array)}".encode())
             digest.update(array.data)
         return digest.hexdigest()
+
+    @cached_property
+    def runs(self) -> EdgeIndex:
+        return self.edges.runs()
 
     @cached_property
     def trained_entities(self) -> np.ndarray:

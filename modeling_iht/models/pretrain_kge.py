@@ -202,7 +202,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
     def entity_table(self) -> Tensor:
         return self.entities.weight.detach().float()
 
-    def encode_queries(self, queries: Queries, table: Tensor) -> EncodedQueries:
+    def encode_queries(self, queries: Queries, table: Tensor, kernels: Kernels = PLAIN) -> EncodedQueries:
         sources, relations = (
             torch.from_numpy(a).to(self.device) for a in (queries.sources, queries.relations)
         )

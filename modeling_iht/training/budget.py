@@ -11,6 +11,8 @@ from accelerate import Accelerator
 from ..kernels.fused import FusedKernels
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
+from .hardware import fast_encoding
+from .recipe import Recipe
 from .stage import Stage
 
 # Forward and backward take three times an encoding, and gradient caching adds one more.
@@ -67,7 +69,7 @@ def estimate_saving(model: LinkPredictor) -> float:
     ) / SAVED_BYTES_PER_SECOND
 
 
-def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
+def measure_encoding(accelerator: Accelerator, model: LinkPredictor, recipe: Recipe) -> float:
     """Seconds per entity on the slowest rank, from an even sample of them."""
     if not model.reads_text:
         return 0.0
@@ -75,7 +77,7 @@ def measure_encoding(accelerator: Accelerator, model: LinkPredictor) -> float:
     rows = np.linspace(
         0, count - 1, min(count, 8192 if accelerator.device.type == "cuda" else 256), dtype=int
     )
-    with accelerator.autocast():
+    with fast_encoding(accelerator, model, recipe):
         model.encode_rows(
             rows if accelerator.device.type == "cuda" else rows[:8]
         ).cpu()  # a first call is slow
@@ -91,12 +93,12 @@ def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
         np.linspace(0, len(edges) - 1, 32 if accelerator.device.type == "cpu" else 512, dtype=int)
     ]
     table = torch.ones(model.table_width, device=model.device).expand(entities, -1)
-    block = table[:4096].contiguous()
     seconds = []
     with model.inference():
+        block = model.candidate_vectors(table, slice(4096)).contiguous()
         for _ in range(2):  # a first call is slow
             started = time.perf_counter()
-            vectors = model.encode_queries(queries, table).vectors
+            vectors = model.encode_queries(queries, table, FusedKernels()).vectors
             vectors.cpu()
             encoded = time.perf_counter()
             (model.score(vectors, block, FusedKernels()) >= 0).sum(1).cpu()

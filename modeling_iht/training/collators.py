@@ -5,94 +5,126 @@ Given `ranks` and the same seed, each rank makes its own queries' part of one an
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
-from ..models.edges import EdgeIndex, Edges, Queries, find_sorted, sorted_unique
+from ..kernels.fused import FusedKernels
+from ..models.edge_profile import hidden_features, profile_features
+from ..models.edges import EdgeIndex, Edges, Queries, find_sorted, places_in_runs, sorted_unique
 from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction
-from ..models.neighbor_bonus import bonus_links
-from ..models.neighborhood import Neighborhood, look_around
+from ..models.neighborhood import Neighborhood, look_around, path_sweeps
 from ..ranks import ALONE, Ranks
 from .samplers import Subgraph
 
-Batch = dict[str, torch.Tensor]
+Batch = dict[str, Any]
 Rows = Sequence[Mapping[str, int]]
-# (query rows, entity columns, log weights): exceptions to the batch's weight for each entity.
-Pairs = tuple[np.ndarray, np.ndarray, np.ndarray | float]
+# Positions in the flattened logits, and what to add there.
+Exceptions = tuple[np.ndarray, np.ndarray | float]
 
 
 class _Collator:
     def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
         self.config, self.graph, self.ranks = model.config, model.graph, ranks
+        self.sweeps = path_sweeps(self.config.hops, self.config.path_edges)
+        self.places = np.full(len(self.graph.entities) + 1, -1, dtype=np.int32)
 
-    def _look_around(
-        self, edges: EdgeIndex, queries: Queries, rng: np.random.Generator
-    ) -> tuple[Queries, Neighborhood]:
-        """This rank's queries, and what they see."""
-        salts, chances = rng.integers(2**62, size=len(queries)), rng.random(len(queries))
-        mine = self.ranks.share(len(queries))
+    def _draw(self, queries: int, rng: np.random.Generator) -> tuple[slice, np.ndarray, np.ndarray]:
+        """This rank's part of the queries, and their `salts` and `hide_pair` for `look_around`."""
+        salts, chances = rng.integers(2**62, size=queries), rng.random(queries)
+        mine = self.ranks.share(queries)
         if mine.start == mine.stop:  # it must still take part in the step, with no weight
             mine = slice(1)
-        hide_pair = chances[mine] >= self.graph.pair_keep_rate
-        return queries[mine], look_around(
-            edges, queries[mine], self.config.num_neighbors, salts[mine], hide_pair
-        )
+        return mine, salts[mine], chances[mine] >= self.graph.pair_keep_rate
+
+    def _rows_in(self, entities: np.ndarray, *wanted: np.ndarray) -> list[np.ndarray]:
+        """Each wanted entity's row among `entities`, or -1."""
+        self.places[entities] = np.arange(len(entities))
+        found = [self.places.take(some).astype(np.int64) for some in wanted]
+        self.places[entities] = -1
+        return found
 
     def _batch(
         self,
-        edges: EdgeIndex,
         queries: Queries,
         seen: Neighborhood,
         entities: np.ndarray,
-        log_weights: np.ndarray,
-        exceptions: Sequence[Pairs] = (),
+        pair_columns: np.ndarray,
+        width: int,
+        exceptions: Sequence[Exceptions],
+        **arrays: np.ndarray,
     ) -> Batch:
-        """All but the entities' own inputs. `entities` ascend, and are numbered as in `edges`."""
-        labels = find_sorted(entities, queries.answers)
-        known = in_columns(edges.answers_among(queries, entities), entities)
-        pairs: list[Pairs] = [(np.arange(len(queries)), labels, 0.0), (known.rows, known.targets, -np.inf)]
-        arrays = {}
-        if self.config.neighbor_bonus:
-            links = in_columns(bonus_links(queries, seen.links), entities)
-            arrays = {"link_rows": links.rows, "link_columns": links.targets, "link_kinds": links.relations}
-        pairs += exceptions
-        positions = np.concatenate([rows * len(entities) + columns for rows, columns, _ in pairs])
-        weights = np.concatenate([np.broadcast_to(weight, len(rows)) for rows, _, weight in pairs])
-        positions, first = np.unique(positions, return_index=True)  # where two rules meet, the earlier holds
-        arrays |= {
-            "context_rows": find_sorted(entities, np.column_stack([queries.sources, seen.neighbors])),
-            "relations": queries.relations,
-            "neighbor_relations": seen.relations,
-            "labels": labels,
-            "log_weights": log_weights.astype(np.float32),
-            "pair_positions": positions,
-            "pair_log_weights": weights[first].astype(np.float32),
-        }
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        """All but the entities' own inputs. A pair that is in none of the `width` columns has -1."""
+        terms = [np.broadcast_to(term, len(positions)) for positions, term in exceptions]
+        arrays["exception_positions"] = np.concatenate([positions for positions, _ in exceptions])
+        arrays |= {"exception_terms": np.concatenate(terms, dtype=np.float32)}
+        batch: Batch = {}
+        if self.config.path_bonus:
+            rows = seen.pairs[:, 0]
+            # Few of a big graph's paths end in the batch. The bonus expects each query's source to be there.
+            is_kept = (pair_columns >= 0) | np.r_[True, rows[1:] != rows[:-1]]
+            rows, columns = rows[is_kept].astype(np.int64), pair_columns[is_kept]
+            scored = np.flatnonzero(columns >= 0)
+            arrays |= {"bonus_pairs": scored, "bonus_positions": rows[scored] * width + columns[scored]}
+            batch["walked"] = tuple(map(torch.from_numpy, (*_paths_to(is_kept, seen), rows)))
+        if self.config.sees_profiles:
+            runs = self.graph.runs
+            batch["profiles"] = (
+                profile_features(runs, entities),
+                hidden_features(runs, self.graph.edges, queries, seen.hide_pair),
+            )
+        arrays["relations"] = queries.relations
+        return batch | {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def _with_negatives(
-        self, examples: Rows | Queries, num_negatives: int, weighted: bool
+        self, examples: Rows | Queries, shared: int, reached: int
     ) -> tuple[Batch, np.ndarray, np.ndarray]:
         """A batch over uniform negatives, its entities, and each query's source and neighbours.
 
-        If `weighted`, the loss estimates the softmax over all entities: a uniform negative stands for many,
-        and the query's source and neighbours are negatives too, each for itself. A bonus needs that.
+        A query's own columns are its answer, and the first `reached` entities of its walk. With any of those,
+        the loss estimates the softmax over all entities: a shared negative stands for many, and each of those
+        for itself. A bonus needs that.
         """
         queries = examples if isinstance(examples, Queries) else as_queries(examples)
-        rng, pool = new_rng(), self.graph.trained_entities
-        queries, seen = self._look_around(self.graph.edges, queries, rng)
-        context = np.column_stack([queries.sources, seen.neighbors])
-        negatives = rng.choice(pool, min(num_negatives, len(pool)), replace=False)
-        # Early fusion encodes the context apart, so it needs those vectors only as negatives.
-        near = context[context >= 0] if weighted or not self.config.early_fusion else negatives
-        entities = sorted_unique(np.r_[negatives, queries.answers, near])
+        rng, pool, edges = new_rng(), self.graph.trained_entities, self.graph.edges
+        mine, *draws = self._draw(len(queries), rng)
+        queries = queries[mine]
+        seen = look_around(edges, queries, self.config.num_neighbors, self.sweeps, FusedKernels(), *draws)
+        negatives = np.sort(rng.choice(pool, min(shared, len(pool)), replace=False))
+        shared, (rows, targets) = len(negatives), seen.pairs.T
+        log_weight = np.log(len(pool) / shared) if reached else 0.0
 
-        log_weights = np.full(len(entities), -np.inf)
-        log_weights[find_sorted(entities, negatives)] = np.log(len(pool) / len(negatives)) if weighted else 0
-        exceptions = [(np.nonzero(context >= 0)[0], find_sorted(entities, near), 0.0)] if weighted else []
-        batch = self._batch(self.graph.edges, queries, seen, entities, log_weights, exceptions)
+        slots = 1 + places_in_runs(np.bincount(rows))
+        slots[slots > reached * (shared < len(pool))] = -1
+        slots[targets == queries.answers[rows]] = 0
+        own = np.full((len(queries), 1 + max(0, slots.max())), -1)
+        own[rows[slots > 0], slots[slots > 0]], own[:, 0] = targets[slots > 0], queries.answers
+        width, context = shared + own.shape[1], np.column_stack([queries.sources, seen.neighbors])
+
+        # Early fusion encodes the context apart.
+        others = sorted_unique(own if self.config.early_fusion else np.r_[own.ravel(), context.ravel()])
+        entities = np.r_[negatives, others[(others >= 0) & (find_sorted(negatives, others) < 0)]]
+        own_rows, context_rows = self._rows_in(entities, own, context)
+        known = in_columns(edges.answers_among(queries, negatives), negatives)
+        tried = Queries(queries.sources[:, None], queries.relations[:, None], own)
+        is_masked = ((own < 0) | (edges.positions(tried) >= 0)) & (np.arange(own.shape[1]) > 0)
+        firsts = width * np.arange(len(queries))[:, None]
+        masked = np.r_[
+            known.rows * width + known.targets,
+            (firsts + own_rows)[(own_rows >= 0) & (own_rows < shared)],  # they have a column of their own
+            (firsts + shared + np.arange(own.shape[1]))[is_masked],
+        ]
+        pair_columns = np.where(slots >= 0, shared + slots, *self._rows_in(negatives, targets))
+        batch = self._batch(
+            *(queries, seen, entities, pair_columns, width, [(masked, -np.inf)]),
+            log_weights=np.full(shared, log_weight, dtype=np.float32),
+            own_rows=own_rows.clip(min=0),
+            context_rows=context_rows,
+            neighbor_relations=seen.relations,
+            labels=np.full(len(queries), shared),
+        )
         return batch, entities, context
 
 
@@ -108,9 +140,8 @@ class IHTCollator(_Collator):
         self.num_negatives, self.tokens = num_negatives, torch.from_numpy(model.entity_tokens)
 
     def __call__(self, examples: Rows | Queries) -> Batch:
-        batch, entities, context = self._with_negatives(
-            examples, self.num_negatives, weighted=self.config.neighbor_bonus
-        )
+        reached = (1 + self.config.num_neighbors) * self.config.path_bonus
+        batch, entities, context = self._with_negatives(examples, self.num_negatives, reached)
         batch["entity_tokens"] = self.tokens[entities]
         if self.config.early_fusion:
             fused = sorted_unique(context[context >= 0])
@@ -120,24 +151,33 @@ class IHTCollator(_Collator):
 
 
 class TableCollator(_Collator):
-    """Takes the same rows, but reads vectors from the model's table, so no text is encoded.
+    """Takes the same rows, but reads vectors from the model's encodings, so no text is encoded.
 
     The entity Transformer gets no gradient.
     """
 
-    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 8192, ranks: Ranks = ALONE) -> None:
+    def __init__(
+        self,
+        model: IHTForLinkPrediction,
+        num_negatives: int = 2048,
+        num_reached: int = 32,
+        ranks: Ranks = ALONE,
+    ) -> None:
         _require_late_fusion(model)
         super().__init__(model, ranks)
-        self.num_negatives, self.table = num_negatives, model.encodings()
+        self.num_negatives, self.num_reached, self.table = num_negatives, num_reached, model.encodings()
 
     def __call__(self, examples: Rows | Queries) -> Batch:
-        batch, entities, _ = self._with_negatives(examples, self.num_negatives, weighted=True)
+        batch, entities, _ = self._with_negatives(examples, self.num_negatives, self.num_reached)
         batch["entity_vectors"] = self.table.index_select(0, torch.from_numpy(entities).to(self.table.device))
         return batch
 
 
 class EncodeOnceCollator(_Collator):
-    """Takes a `ClusterSampler`'s subgraph. Each text serves as source, neighbour, answer and negative."""
+    """Takes a `ClusterSampler`'s subgraph. Each text serves as source, neighbour, answer and negative.
+
+    Neighbours are those in the subgraph. Paths need no vectors, and so go through the whole graph.
+    """
 
     def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
         _require_late_fusion(model)
@@ -145,23 +185,52 @@ class EncodeOnceCollator(_Collator):
         self.tokens = torch.from_numpy(model.entity_tokens)
 
     def __call__(self, subgraph: Subgraph) -> Batch:
-        size = len(subgraph.entities)
-        edges = EdgeIndex.from_triples(subgraph.triples, size, self.graph.edges.num_relations)
-        queries, seen = self._look_around(edges, Queries.from_triples(subgraph.asked), new_rng())
+        entities, size, edges = subgraph.entities, len(subgraph.entities), self.graph.edges
+        local, rng = Queries.from_triples(subgraph.asked), new_rng()
+        inside = EdgeIndex.from_triples(subgraph.triples, size, edges.num_relations)
+        mine, salts, hide_pair = self._draw(len(local), rng)
+        local, kernels = local[mine], FusedKernels()
+        queries = Queries(entities[local.sources], local.relations, entities[local.answers])
+        near = look_around(
+            inside, local, self.config.num_neighbors, self.sweeps[:0], kernels, salts, hide_pair
+        )
+        seen = look_around(edges, queries, 0, self.sweeps, kernels, salts, hide_pair)
+        (pair_columns,) = self._rows_in(entities, seen.pairs[:, 1])
 
         # Undo the sampler's bias. An entity from another cluster stands for the many that were not drawn,
         # a hub for fewer since it is drawn more often, and one from the query's own cluster for itself.
-        degrees = self.graph.edges.degrees(subgraph.entities)
-        draws = 1 + degrees / np.bincount(subgraph.clusters).max()
+        draws = 1 + edges.degrees(entities) / np.bincount(subgraph.clusters).max()
         stands_for = len(self.graph.trained_entities) / draws / (1 / draws).sum()
-        log_weights = np.log(stands_for.clip(min=1))
-        rows, columns = np.nonzero(subgraph.clusters[queries.sources, None] == subgraph.clusters)
-        exceptions: list[Pairs] = [(seen.links.rows, seen.links.targets, 0.0), (rows, columns, 0.0)]
-        if size == len(self.graph.trained_entities):
-            log_weights, exceptions = np.zeros(size), []
-        batch = self._batch(edges, queries, seen, np.arange(size), log_weights, exceptions)
-        batch["entity_tokens"] = self.tokens[subgraph.entities]
-        return batch
+        log_weights = np.log(stands_for.clip(min=1)) * (size < len(self.graph.trained_entities))
+        counts_once = subgraph.clusters[local.sources, None] == subgraph.clusters
+        counts_once[seen.pairs[pair_columns >= 0, 0], pair_columns[pair_columns >= 0]] = True
+        counts_once[np.arange(len(local)), local.answers] = True
+        once, known = np.flatnonzero(counts_once), inside.answers(local)
+        known = known[known.targets != local.answers[known.rows]]
+        exceptions: list[Exceptions] = [
+            (once, -log_weights[once % size]),
+            (known.rows * size + known.targets, -np.inf),
+        ]
+        batch = self._batch(
+            *(queries, seen, entities, pair_columns, size, exceptions),
+            log_weights=log_weights.astype(np.float32),
+            context_rows=np.column_stack([local.sources, near.neighbors]),
+            neighbor_relations=near.relations,
+            labels=local.answers,
+        )
+        return batch | {"entity_tokens": self.tokens[entities]}
+
+
+def _paths_to(is_kept: np.ndarray, seen: Neighborhood) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The paths to some of the pairs, as kind and pair numbered anew; their strengths; their kinds."""
+    places = np.flatnonzero(is_kept.take(seen.paths[:, 1]))
+    kinds, pairs, _ = seen.paths.take(places, axis=0).T
+    is_used = np.zeros(len(seen.kinds), dtype=bool)
+    is_used[kinds] = True
+    paths = (
+        np.column_stack([is_used.cumsum(dtype=np.int32)[kinds], is_kept.cumsum(dtype=np.int32)[pairs]]) - 1
+    )
+    return paths, seen.strengths[places], seen.kinds.compress(is_used, axis=0)
 
 
 def in_columns(edges: Edges, entities: np.ndarray) -> Edges:

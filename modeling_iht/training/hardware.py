@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,11 @@ from accelerate.tracking import get_available_trackers
 from accelerate.utils import parse_flag_from_env
 
 from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
+from .recipe import Recipe
+
+LEAST_WORK_FOR_INT8 = 4000 * 6 * 384**2  # entities x layers x width x width: some 10 seconds
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def fastest_precision(on_gpu: bool) -> str:
@@ -39,6 +44,9 @@ def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_d
     precision = mixed_precision or (fastest_precision(on_gpu) if launched == "no" else launched)
     if precision == "fp16" and not on_gpu:
         raise IHTError("fp16 training needs a GPU. Use bf16 or no.")
+    if on_gpu:  # a launcher leaves each rank one thread, and a GPU waits for the paths that they walk
+        share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        torch.set_num_threads(max(torch.get_num_threads(), min(share, 16)))
     if not torch.distributed.is_initialized():
         AcceleratorState._reset_state(
             reset_partial_state=True
@@ -74,6 +82,30 @@ def repeatable(enabled: bool) -> Iterator[None]:
     finally:
         torch.use_deterministic_algorithms(before[0])
         deterministic.fill_uninitialized_memory = before[1]
+
+
+@contextmanager
+def fast_encoding(accelerator: Accelerator, model: LinkPredictor, recipe: Recipe) -> Iterator[None]:
+    """The quickest precision for encoding the table. A small one is not worth the rounding of 8 bits."""
+    in_fp32_on_cpu = accelerator.device.type == "cpu" and accelerator.mixed_precision == "no"
+    if in_fp32_on_cpu and getattr(recipe, "int8_encoding", False):
+        encoder = model.config.encoder_config
+        work = len(model.graph.entities) * encoder.num_hidden_layers * encoder.hidden_size**2
+        if work >= LEAST_WORK_FOR_INT8:
+            from ..kernels import int8  # numba is slow to import
+
+            with int8.int8_products(model.text_model()[0]) if int8.is_available() else nullcontext():
+                yield
+            return
+    with accelerator.autocast():
+        yield
+
+
+def keep_free_memory() -> None:
+    """glibc would hand a step's tensors back, and the next step would fault every page in again."""
+    if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
+        set_option(M_MMAP_THRESHOLD, 32 << 20)
+        set_option(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def release_free_memory() -> None:

@@ -10,6 +10,7 @@ from datasets_scripts import KnowledgeGraph
 
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
+from ..models.walks import MAX_HOPS
 from .recipe import Recipe, setting
 
 STAGE_KINDS = ("paper", "encode_once", "table")
@@ -21,12 +22,17 @@ class IHTRecipe(Recipe):
     known_stages = STAGE_KINDS
 
     similarity: str = setting("cosine", "how queries and entities are compared", choices=("dot", "cosine"))
-    num_neighbors: int = setting(8, "neighbours in a query's context; 0 is iHT-E", high=512)
+    num_neighbors: int = setting(4, "neighbours in a query's context; 0 is iHT-E", high=512)
     early_fusion: bool = setting(False, "give the entity Transformer the relation too")
-    context_layers: int = setting(2, "layers of the context Transformer", low=1)
+    context_layers: int = setting(1, "layers of the context Transformer", low=1)
     context_width: int = setting(192, "its width; 0 is the encoder's")
     residual_query: bool = setting(True, "start a query from its source's vector")
-    neighbor_bonus: bool = setting(True, "learn a bonus for the source's own neighbours")
+    relation_gates: bool = setting(True, "add that vector as scaled and turned by the relation")
+    path_bonus: bool = setting(True, "learn a bonus for the source, and for where paths lead")
+    path_hops: int = setting(MAX_HOPS, "the longest such path", high=MAX_HOPS)
+    path_edges: int = setting(4096, "roughly the most edges of a query's walk", low=16, high=65536)
+    edge_profiles: bool = setting(True, "score a candidate by how many edges of each relation it has")
+    int8_encoding: bool = setting(True, "on a CPU without bf16, encode a large table with 8-bit products")
     relation_init: str = setting("random", "what relation embeddings start from", choices=("random", "text"))
 
     stages: str = setting("encode_once,table", f"comma-separated, of {', '.join(STAGE_KINDS)}")
@@ -37,13 +43,18 @@ class IHTRecipe(Recipe):
     encode_once_epochs: float = setting(2.0, "encode-once stage: passes over the triples, roughly")
     table_epochs: float = setting(3.0, "table stage: passes over the triples, in both directions")
     table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1)
-    table_negatives: int = setting(8192, "table stage: negatives that a batch shares", low=1)
+    table_negatives: int = setting(2048, "table stage: negatives that a batch shares", low=1)
+    reached_negatives: int = setting(32, "table stage: a query's own negatives, from its walk", low=1)
+    table_share: float = setting(0.25, "table stage: its share of --max_minutes", low=0.01, high=0.99)
     min_steps: int = setting(
         100, "a stage that trains the encoder takes this many, a table stage 4 times", low=1
     )
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
-    bonus_learning_rate: float = setting(2e-2, "for the bonus, and at most for the scale of the cosine")
+    bonus_learning_rate: float = setting(
+        2e-2, "for the bonus and the gates, and at most for the scale of the cosine"
+    )
+    profile_learning_rate: float = setting(5e-2, "for the edge profiles")
 
     @property
     def title(self) -> str:
@@ -61,7 +72,10 @@ PAPER = IHTRecipe(
     context_layers=3,
     context_width=0,
     residual_query=False,
-    neighbor_bonus=False,
+    relation_gates=False,
+    path_bonus=False,
+    edge_profiles=False,
+    int8_encoding=False,
     dropout=0.1,
     stages="paper",
     total_batch_size=2048,
@@ -72,11 +86,16 @@ PAPER = IHTRecipe(
     max_grad_norm=0.0,
     keep="last",
 )
+# What a stage trains on at most, unless it is given the time for more.
+MOST_TRIPLES = {"encode_once_epochs": 40e6, "table_epochs": 10e6}
 DEFAULT_ON_GPU = {
+    "text_encoder": "sentence-transformers/all-mpnet-base-v2",
+    "max_tokens": 32,
     "batch_entities": 1024,
     "encode_once_epochs": 20,
     "table_batch_size": 1024,
     "table_epochs": 6,
+    "table_negatives": 8192,
 }
 
 
@@ -87,11 +106,36 @@ def is_inductive(graph: KnowledgeGraph) -> bool:
     return len(graph.validation) > 0 and not trained[graph.validation[:, ::2]].all(axis=1).any()
 
 
+def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -> IHTRecipe:
+    """The denser a graph, the more its edges say beside its texts, and the longer its table stage.
+
+    On a sparse graph that stage is soon done, so a longer budget goes to the encoder. A fourth hop pays
+    only there.
+    """
+    density = 2 * len(graph.train) / graph.num_entities
+    if_sparse = IHTRecipe.table_share * float(np.clip((10 / (minutes or 10)) ** 0.5, 0.4, 1))
+    share = float(np.interp(density, (8, 32), (if_sparse, 0.85)))
+    negatives = int(np.clip(graph.num_entities // 20, IHTRecipe.table_negatives, 8192))
+    fitted = {
+        "table_share": round(share, 2),
+        "table_negatives": negatives,
+        "path_hops": 4 if density < 16 else 3,
+    }
+    recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else {}))
+    most = {name: round(triples / len(graph.train), 2) for name, triples in MOST_TRIPLES.items()}
+    return recipe.updated({name: min(epochs, getattr(recipe, name)) for name, epochs in most.items()})
+
+
 def resolve_recipe(
-    base: str, chosen: Mapping[str, Any], graph: KnowledgeGraph, on_gpu: bool, say: Callable[[str], None]
+    base: str,
+    chosen: Mapping[str, Any],
+    graph: KnowledgeGraph,
+    on_gpu: bool,
+    say: Callable[[str], None],
+    minutes: float | None = None,
 ) -> IHTRecipe:
-    """Fits a named recipe to the hardware and the graph. What the user has `chosen` always holds."""
-    recipe = PAPER if base == "paper" else IHTRecipe().updated(DEFAULT_ON_GPU if on_gpu else {})
+    """Fits a named recipe to the device, graph and time. What the user has `chosen` always holds."""
+    recipe = PAPER if base == "paper" else default_recipe(graph, on_gpu, minutes)
     if is_inductive(graph):
         recipe = replace(recipe, num_neighbors=0)
     if recipe.updated(chosen).early_fusion:

@@ -18,7 +18,6 @@ from .stage import TRAINED_PER_VALIDATED, Stage, encoder_weights
 from .transfer import carry_over
 
 TABLE_STEPS_PER_ENCODER_STEP = 4
-TABLE_TIME_SHARE = 0.25
 # With fewer triples a relation, a quickly learned scale of the cosine grows until the model overfits.
 TRIPLES_TO_LEARN_A_SCALE = 2000
 
@@ -49,7 +48,7 @@ def build_stages(
         return Stage(
             name,
             steps=max(recipe.min_steps, math.ceil(epochs * queries / (queries_per_step * ranks.count))),
-            time_share=1 - TABLE_TIME_SHARE,
+            time_share=1 - recipe.table_share,
             step_share=1,
             learning_rates=_context_rates(recipe, model) + _entity_rates(recipe, model),
             reads_encodings=False,
@@ -102,11 +101,13 @@ def build_stages(
         return Stage(
             "table",
             steps=max(TABLE_STEPS_PER_ENCODER_STEP * recipe.min_steps, steps),
-            time_share=TABLE_TIME_SHARE,
+            time_share=recipe.table_share,
             step_share=2,
             learning_rates=_context_rates(recipe, model),
             make_sampler=partial(QuerySampler, graph.edges, size, seed),
-            make_collator=partial(TableCollator, model, recipe.table_negatives, ranks),
+            make_collator=partial(
+                TableCollator, model, recipe.table_negatives, recipe.reached_negatives, ranks
+            ),
             reads_encodings=True,
             texts_per_step=0,
             queries_per_step=math.ceil(size / ranks.count) * accumulation,
@@ -127,7 +128,14 @@ def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple
     scale_rate = recipe.bonus_learning_rate * min(1.0, triples_per_relation / TRIPLES_TO_LEARN_A_SCALE)
     rates: dict[str | tuple[str, ...], float] = {
         "iht.context.log_scale.": scale_rate,
-        ("bonus.relations.", "bonus.kinds."): recipe.bonus_learning_rate,
+        (
+            "bonus.relations.",
+            "bonus.hops.",
+            "bonus.patterns.",
+            "bonus.shared.",
+            "iht.context.gates.",
+        ): recipe.bonus_learning_rate,
+        ("profile.features.", "profile.relations.", "profile.own_relation."): recipe.profile_learning_rate,
     }
     rest = {name: p for name, p in model.named_parameters() if not name.startswith("iht.entity.")}
     direct = [

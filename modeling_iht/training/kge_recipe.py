@@ -131,6 +131,7 @@ def resolve_recipe(
     graph: KnowledgeGraph,
     on_gpu: bool,
     say: Callable[[str], None],
+    minutes: float | None = None,
 ) -> KGERecipe:
     """Fits a named recipe to the scorer and the graph. What the user has `chosen` always holds."""
     recipe = KGERecipe(scorer=scorer)

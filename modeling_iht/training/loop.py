@@ -13,7 +13,7 @@ from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
 from .budget import ESTIMATE_MARGIN, Budget, StageClock
-from .hardware import release_free_memory
+from .hardware import fast_encoding, keep_free_memory, release_free_memory
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
 from .reporter import Reporter
@@ -49,6 +49,7 @@ class Loop:
 
     def run(self, save_steps: int | None = None) -> None:
         state = self.state
+        keep_free_memory()
         self.next_save = time.time() + MIN_SECONDS_BETWEEN_SAVES
         if state.step:
             load_model_tensors(self.model, self.folder.read_tensors())
@@ -79,6 +80,9 @@ class Loop:
             runner.load(self.folder.read_tensors())
             if self.accelerator.scaler and state.scaler:
                 self.accelerator.scaler.load_state_dict(state.scaler)
+        if state.ranks != self.ranks.count and state.options["max_steps"] is None:
+            state.steps_credit = state.progress * stage.steps - state.stage_step
+        state.ranks = self.ranks.count
         seconds = budget.stage_seconds(self.stages[state.stage :], state.progress)
         steps_lead = state.options["max_steps"] is not None
         clock = StageClock(time.time(), seconds, state.progress, steps_lead)
@@ -99,13 +103,13 @@ class Loop:
                 if stop:
                     self.reporter.say(f"Stopped and saved at step {state.step}. Continue with --resume.")
                     raise KeyboardInterrupt
-        if interrupted.is_set():
+        if self.ranks.numbers(interrupted.is_set()).any():
             raise KeyboardInterrupt
 
     def _step(self, runner: StageRunner, clock: StageClock) -> None:
         """Takes one step, and moves the stage on by its steps or by the clock, whichever is further."""
         state, steps, started = self.state, runner.stage.steps, time.time()
-        midway = max(state.progress, (state.stage_step + 0.5) / steps)
+        midway = max(state.progress, (state.stage_step + state.steps_credit + 0.5) / steps)
         loss, queries = runner.step([state.options["seed"], state.step], midway)
         seconds = max(time.time() - started, 1e-9)
         # The stage ends now if one more step like this one would not fit.
@@ -117,7 +121,7 @@ class Loop:
         state.stage_step += 1
         state.queries += queries
         state.spend(runner.stage.name, seconds)
-        state.progress = max(state.stage_step / steps, float(clocks.max()))
+        state.progress = max((state.stage_step + state.steps_credit) / steps, float(clocks.max()))
 
         self.smooth_loss = loss if math.isnan(self.smooth_loss) else 0.9 * self.smooth_loss + 0.1 * loss
         details = f"step {state.step}, loss {self.smooth_loss:.2f}, {queries / seconds:,.0f} queries/s"
@@ -147,7 +151,7 @@ class Loop:
     def _encode(self, rows: np.ndarray | None) -> torch.Tensor:
         started, total = time.time(), len(self.model.graph.entities if rows is None else rows)
         self.arrays.keep_tables(table_name(self.model, rows), self.state.best_table)
-        with self.accelerator.autocast():
+        with fast_encoding(self.accelerator, self.model, self.recipe):
             encodings = self.arrays.encode(self.model, rows, self.reporter.counter("encoding", total))
         self.state.spend("encoding", time.time() - started)
         return encodings

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..evaluation.validation import ValidationSet
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.model_graph import ModelGraph
-from ..models.text_encoder import base_name, fetch_architecture, public_name
+from ..models.text_encoder import fetch_architecture, public_name
 from .arguments import TrainingArguments
 from .families import family_of
 from .recipe import Recipe, encoder_rate_factor, read_recipe
@@ -49,7 +48,9 @@ def resolve_options(
         on_gpu = accelerator.device.type == "cuda"
         source, family = options["init_from"], family_of(options["model"])
         inherited = inherited_settings(source, options["model"], chosen) if source else {}
-        recipe = family.resolve(options["recipe"], inherited | chosen, graph, on_gpu, say)
+        recipe = family.resolve(
+            options["recipe"], inherited | chosen, graph, on_gpu, say, options["max_minutes"]
+        )
         for name, value in inherited.items():
             if getattr(recipe, name) != value:
                 raise IHTError(
@@ -63,6 +64,9 @@ def resolve_options(
             factor = encoder_rate_factor(encoder.num_hidden_layers, encoder.hidden_size)
             recipe = replace(recipe, encoder_learning_rate=factor * recipe.encoder_learning_rate)
 
+    if not saved:  # now, while a folder can still be told from a repository
+        sources = {"init_from": options["init_from"], "text_encoder": recipe.text_encoder}
+        options["public_names"] = {name: source and public_name(source) for name, source in sources.items()}
     count = max(1, round(options["train_fraction"] * len(graph.train)))
     rows, unused = None, graph.train[:0]
     if count < len(graph.train):
@@ -80,11 +84,7 @@ def check_same_run(arguments: TrainingArguments, graph: KnowledgeGraph, record: 
     """`--resume` on a finished run has nothing to do, provided that it names that run."""
     given, chosen = _asked_for(arguments)
     if "text_encoder" in chosen:
-        chosen["text_encoder"] = (
-            base_name(str(chosen["text_encoder"]))
-            if Path(chosen["text_encoder"]).is_dir()
-            else chosen["text_encoder"]
-        )
+        chosen["text_encoder"] = public_name(str(chosen["text_encoder"]))
     if "init_from" in given:
         given["init_from"] = public_name(given["init_from"])
     _same_recipe(record, given, chosen)

@@ -49,7 +49,7 @@ def plan(
     if model.reads_text:
         arrays.share_tokens(model, reporter.counter("tokenizing", len(graph.entities)))
     budget.saving_seconds = estimate_saving(model)
-    budget.seconds_per_text = measure_encoding(accelerator, model)
+    budget.seconds_per_text = measure_encoding(accelerator, model, recipe)
     budget.seconds_per_query = measure_ranking(accelerator, model)
     ranked_share = min(len(validation.candidates), recipe.validation_candidates) / len(graph.entities)
     seconds_per_triple = 2 * budget.seconds_per_query * ranked_share / ranks.count
@@ -76,7 +76,7 @@ def plan(
         needed += budget.encoding_seconds(len(graph.entities) / ranks.count)
     left = ranks.numbers(budget.left()).min()
     layers = getattr(model.config.encoder_config, "num_hidden_layers", 1)
-    may_cut = not recipe.entity_layers and not state.step and layers > 1
+    may_cut = not recipe.entity_layers and not options["init_from"] and not state.step and layers > 1
     least = needed / layers if may_cut else needed
     # A run that resumes under the limit that it began with always gets to finish.
     if least > left and options["seconds_before_limit"] == state.seconds:

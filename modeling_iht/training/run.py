@@ -12,8 +12,6 @@ from accelerate import Accelerator
 from datasets_scripts import KnowledgeGraph, load_graph
 
 from ..hub.publishing import check_destination, push
-from ..models.link_predictor import LinkPredictor
-from ..models.text_encoder import public_name
 from ..ranks import Ranks
 from .arguments import TrainingArguments
 from .budget import Budget
@@ -76,6 +74,8 @@ def _run(
         for warning in loaded.warnings():
             reporter.say(f"warning: {warning}")
         stack.enter_context(folder.claimed())
+        if not saved:
+            arrays.clear()
         arrays.write_data(model_graph, validation)
         return state
 
@@ -100,7 +100,7 @@ def _run(
         )
         loop = Loop(accelerator, model, stages, recipe, state, folder, arrays, budget, reporter, validator)
         loop.run(arguments.save_steps)
-        record = _record(state, recipe, model, accelerator, budget)
+        record = _record(state, recipe, accelerator, budget)
         ranks.on_first(lambda: save_model(model, record, directory))
         ranks.on_first(folder.remove)
     accelerator.free_memory()
@@ -114,7 +114,6 @@ def _run(
 def _record(
     state: RunState,
     recipe: Recipe,
-    model: LinkPredictor,
     accelerator: Accelerator,
     budget: Budget,
 ) -> dict[str, Any]:
@@ -124,8 +123,8 @@ def _record(
         "title": recipe.title,
         "dataset": state.options["dataset"],
         **{name: state.options[name] for name in DEFAULTS},
-        "init_from": state.options["init_from"] and public_name(state.options["init_from"]),
-        "settings": asdict(recipe) | {"text_encoder": model.config.base_encoder},
+        "init_from": state.options["public_names"]["init_from"],
+        "settings": asdict(recipe) | {"text_encoder": state.options["public_names"]["text_encoder"]},
         "hardware": describe_hardware(accelerator),
         "ranks": accelerator.num_processes,
         "steps": state.step,

@@ -28,11 +28,16 @@ Tensors = dict[str, torch.Tensor]
 
 @dataclass
 class RunState:
-    """`options` are what the run began with. `progress` is the current stage's, from 0 to 1."""
+    """`options` are what the run began with. `progress` is the current stage's, from 0 to 1.
+
+    `steps_credit` is added to `stage_step` where another number of `ranks` has changed the stage's length.
+    """
 
     options: dict[str, Any]
     stage: int = 0
     stage_step: int = 0
+    steps_credit: float = 0.0
+    ranks: int = 1
     progress: float = 0.0
     step: int = 0
     queries: int = 0
@@ -51,7 +56,7 @@ class RunState:
 
     def begin_next_stage(self) -> None:
         self.stage += 1
-        self.stage_step, self.progress, self.validated_progress = 0, 0.0, 0.0
+        self.stage_step, self.steps_credit, self.progress, self.validated_progress = 0, 0.0, 0.0, 0.0
 
 
 def model_tensors(model: LinkPredictor) -> Tensors:

@@ -24,11 +24,15 @@ Progress = Callable[[int], Any]
 class SharedArrays:
     """They are no part of the resume state: whatever is missing is made again.
 
-    A file's name is a hash of all that went into it, so a stale one is never read.
+    A file's name is a hash of what went into it, and a new run clears them, so a stale one is never read.
     """
 
     def __init__(self, folder: Path, ranks: Ranks) -> None:
         self.folder, self.ranks = folder, ranks
+
+    def clear(self) -> None:
+        for path in [*self.folder.glob("tokens-*"), *self.folder.glob("table-*")]:
+            path.unlink()
 
     def write_data(self, graph: ModelGraph, validation: ValidationSet) -> None:
         with staged(self.folder) as staging:
@@ -62,7 +66,7 @@ class SharedArrays:
             return model.encode_rows(places if rows is None else rows[places], on_progress).numpy()
 
         shape = len(model.graph.entities if rows is None else rows), model.text_model()[1]
-        name = table_name(model, rows)
+        name = self.ranks.on_first(lambda: table_name(model, rows))
         return torch.from_numpy(self._filled(name, shape, np.float32, encode_part, tie_equal_texts))
 
     def keep_tables(self, *names: str | None) -> None:

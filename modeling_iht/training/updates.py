@@ -9,6 +9,7 @@ from accelerate import Accelerator
 from ..kernels.fused import FusedKernels, Piece, RowTape
 from ..kernels.row_optimizer import RowOptimizer
 from ..models.link_predictor import LinkPredictor
+from .hardware import repeatable
 from .recipe import Recipe
 from .run_state import Tensors
 from .stage import Stage
@@ -97,10 +98,11 @@ class RowUpdates:
     def apply(self, rate_factor: float) -> None:
         for table, rate, optimizer in self.tables:
             pieces = self.tape.take(table)
-            optimizer.step(
-                [self._from_all_ranks(pieces)] if self.accelerator.num_processes > 1 else pieces,
-                rate * rate_factor,
-            )
+            is_shared = self.accelerator.num_processes > 1
+            pieces = [self._from_all_ranks(pieces)] if is_shared else pieces
+            # GPUs that each summed in their own order would drift apart.
+            with repeatable(True) if is_shared else nullcontext():
+                optimizer.step(pieces, rate * rate_factor)
 
     def moments(self) -> dict[int, Tensors]:
         return {index: optimizer.state for index, (*_, optimizer) in enumerate(self.tables)}
