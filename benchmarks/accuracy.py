@@ -1,6 +1,6 @@
 """Test figures, wall time and peak memory of the default recipes under time budgets.
 
-Usage: python benchmarks/accuracy.py DATA_DIR OUTPUT_DIR [RUN ...] [--minutes M]
+Usage: python benchmarks/accuracy.py DATA_DIR OUTPUT_DIR [RUN ...] [--minutes M] [--seeds S ...]
 
 DATA_DIR holds the benchmark folders. A run whose result is in OUTPUT_DIR is not made again, so the
 command can be stopped and repeated. Run nothing else meanwhile: a run learns less on a busy machine.
@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from runs import evaluate, remembered, trained, verdict
+from runs import evaluate, remembered, timed, trained, verdict
 
 
 class Run(NamedTuple):
@@ -21,13 +21,20 @@ class Run(NamedTuple):
     least_mrr: float | None = None
     most_mr: float | None = None
     least_accuracy: float | None = None
+    inductive: bool = False
 
 
 GROUPS = {
     "iht": {
-        "umls-5": Run("umls", "iht", 5, 0.80),
-        "wn18rr-10": Run("WN18RR", "iht", 10, 0.55),
-        "wn18rr-30": Run("WN18RR", "iht", 30, 0.60),
+        "umls-1": Run("umls", "iht", 1, 0.80),
+        "wn18rr-10": Run("WN18RR", "iht", 10, 0.63),
+        "fb15k-237-10": Run("FB15k-237", "iht", 10, 0.34),
+        "inductive-10": Run("WN18RR", "iht", 10, 0.35, inductive=True),
+    },
+    "iht-long": {
+        "wn18rr-60": Run("WN18RR", "iht", 60, 0.72),
+        "fb15k-237-60": Run("FB15k-237", "iht", 60, 0.38),
+        "inductive-60": Run("WN18RR", "iht", 60, 0.45, inductive=True),
     },
     # These targets allow 20 minutes. A mean rank's is the paper's "+Definition" figure in its Table 2.
     "pretrain-kge": {
@@ -45,9 +52,12 @@ GROUPS = {
 RUNS = {name: run for group in GROUPS.values() for name, run in group.items()}
 
 
-def report(run, data_dir, output_dir):
+def report(run, data_dir, output_dir, seed):
     dataset = data_dir / run.folder
-    checkpoint, result = trained(dataset, output_dir, run.model, run.minutes)
+    if run.inductive:
+        source, dataset = dataset, output_dir / f"{run.folder}-inductive"
+        timed("prepare", source, "--split", "inductive", "--output_dir", dataset)
+    checkpoint, result = trained(dataset, output_dir, run.model, run.minutes, seed=seed)
     test = result["test"]
     mrr, mr = f"test MRR {test['mrr']:.3f}", f"MR {test['mr']:.1f}"
     parts = [
@@ -65,7 +75,7 @@ def report(run, data_dir, output_dir):
     parts += [f"{result['minutes']:.2f} minutes", f"{peak:.2f} GB ({verdict(peak < most_gb)} {most_gb})"]
     parts.append(f"{result['entity_layers'] or 'all'} encoder layers")
     parts += [f"{name} {metrics['mrr']:.3f}" for name, metrics in test.get("baselines", {}).items()]
-    print(f"{run.model} on {run.folder}: {', '.join(parts)}", flush=True)
+    print(f"{run.model} on {dataset.name}, seed {seed}: {', '.join(parts)}", flush=True)
 
 
 def main():
@@ -74,11 +84,13 @@ def main():
     parser.add_argument("output_dir", type=Path)
     parser.add_argument("runs", nargs="*", default=list(GROUPS), help=f"of {', '.join([*GROUPS, *RUNS])}")
     parser.add_argument("--minutes", type=float, help="in place of each run's own budget")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     arguments = parser.parse_args()
     for chosen in arguments.runs:
         for name in GROUPS.get(chosen, [chosen]):
             run = RUNS[name]._replace(minutes=arguments.minutes or RUNS[name].minutes)
-            report(run, arguments.data_dir, arguments.output_dir)
+            for seed in arguments.seeds:
+                report(run, arguments.data_dir, arguments.output_dir, seed)
 
 
 if __name__ == "__main__":
