@@ -17,8 +17,9 @@ from transformers import AutoModel
 from datasets_scripts import load_graph
 from modeling_iht import TrainingArguments, evaluate_model, train
 
-PRETRAINING = {"settings": {"num_neighbors": 0, "stages": "encode_once"}, "max_steps": 250}
-FINE_TUNING = {"num_neighbors": 0, "batch_entities": 128, "table_batch_size": 512, "table_negatives": 2048}
+MODEL = {"num_neighbors": 0, "context_layers": 2, "relation_gates": False, "int8_encoding": False}
+PRETRAINING = {"settings": MODEL | {"stages": "encode_once"}, "max_steps": 250}
+FINE_TUNING = MODEL | {"batch_entities": 128, "table_batch_size": 512, "table_negatives": 2048}
 SEEDS = {0.1: (0, 1, 2), 0.3: (0,), 1.0: (0,)}
 MAX_TRIPLES = 3000
 # What each start is given. The other way to start relations is tried on the least data only.

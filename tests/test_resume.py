@@ -90,25 +90,15 @@ def test_a_cut_off_state_is_named(graph, encoder, tmp_path, monkeypatch):
         train_tiny(graph, encoder, tmp_path, resume=True)
 
 
-def test_a_process_that_is_killed_resumes_to_the_same_weights(dataset, encoder, tmp_path):
-    def command(folder, *more):
-        flags = [
-            "--dataset",
-            dataset,
-            "--text_encoder",
-            encoder,
-            "--output_dir",
-            tmp_path / folder,
-            *SMALL_FLAGS,
-        ]
-        return [sys.executable, "-m", "modeling_iht.cli", "train", *flags, "--max_steps", "200", *more]
-
-    subprocess.run(command("whole"), check=True)
-    state = StateFolder(tmp_path / "killed")
-    with subprocess.Popen(command("killed", "--save_steps", "1")) as process:
+def test_a_process_that_is_killed_resumes_to_the_same_weights(dataset, encoder, tmp_path, iht):
+    command = ["train", "--dataset", dataset, "--text_encoder", encoder, *SMALL_FLAGS, "--max_steps", "90"]
+    killed, state = [*command, "--output_dir", tmp_path / "killed"], StateFolder(tmp_path / "killed")
+    with subprocess.Popen(
+        [sys.executable, "-m", "modeling_iht.cli", *killed, "--save_steps", "1"]
+    ) as process:
         while process.poll() is None and not (state.exists() and state.read_state().step >= 20):
             time.sleep(0.02)
         process.kill()
-    assert 20 <= state.read_state().step < 200
-    subprocess.run(command("killed", "--resume"), check=True)
+    assert 20 <= state.read_state().step < 90
+    assert iht(*killed, "--resume").status == iht(*command, "--output_dir", tmp_path / "whole").status == 0
     assert same_weights(tmp_path / "whole", tmp_path / "killed")

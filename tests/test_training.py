@@ -47,7 +47,14 @@ def test_every_variant_learns_a_small_graph_by_heart(encoder, tmp_path, recipe, 
         "dropout": 0,
         "max_grad_norm": 1,
     }
-    train_tiny(graph, encoder, tmp_path, rates | settings, recipe=recipe, max_steps=600)
+    train_tiny(
+        graph,
+        encoder,
+        tmp_path,
+        rates | settings,
+        recipe=recipe,
+        max_steps=300 if recipe == "default" else 600,
+    )
     result = evaluate_model(
         AutoModel.from_pretrained(tmp_path), replace(graph, test=graph.train), baselines=False
     )
