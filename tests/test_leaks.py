@@ -119,7 +119,6 @@ def test_inference_has_no_held_out_context_and_hides_a_triple_that_training_also
         scores(replace(graph, validation=graph.test[:0], test=graph.test[:0]), queries), expected
     )
     also_trained = scores(replace(graph, train=np.r_[graph.train, graph.test[:1]]), queries)
-    also_trained[[0, 1], queries.sources] = expected[[0, 1], queries.sources]  # its profile counts the triple
     torch.testing.assert_close(also_trained, expected)
 
 

@@ -104,7 +104,7 @@ def test_the_bonus_has_weights_in_proportion_to_the_relations():
 
 
 @given(small_graphs(), st.booleans())
-def test_an_answers_profile_is_what_it_would_be_without_the_hidden_edges(graph, hide_pair):
+def test_both_ends_profiles_are_what_they_would_be_without_the_hidden_edges(graph, hide_pair):
     def dense(features):
         identity = torch.eye(4 * graph[2])
         starts, ids, values = features
@@ -112,14 +112,29 @@ def test_an_answers_profile_is_what_it_would_be_without_the_hidden_edges(graph, 
 
     triples, index, queries = graph[0], index_of(graph), Queries.from_triples(graph[0])
     hidden = hidden_features(index.runs(), index, queries, np.full(len(queries), hide_pair))
-    found = dense(profile_features(index.runs(), queries.answers)) + dense(hidden)
-    for row, (source, answer) in enumerate(zip(queries.sources, queries.answers, strict=True)):
+    ends = np.r_[queries.answers, queries.sources]
+    found = dense(profile_features(index.runs(), ends)) + dense(hidden)
+    for row, (source, answer) in enumerate(zip(np.roll(ends, len(queries)), ends, strict=True)):
+        if row >= len(queries) and source == answer:  # a loop is corrected once, as the answer
+            continue
         rest = directed(np.delete(triples, row % len(triples), axis=0))
         counts = Counter(r for s, r, t in rest if s == answer and not (hide_pair and t == source))
         expected = [
             value for r in range(2 * graph[2]) for value in (int(r in counts), np.log(counts[r] or 1))
         ]
         assert found[row].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_negatives_have_empty_profiles_as_often_as_candidates_do(encoder):
+    model = new_model(random_graph(3000, 1500, held_out=500), encoder, **DEFAULT_MODEL)
+    starts, *_ = TableCollator(model, 600)(model.graph.edges[:2])["profiles"][0]
+    without_edges = 1 - len(model.graph.trained_entities) / len(model.graph.entities)
+    assert (starts.diff()[:600] == 0).float().mean() == pytest.approx(without_edges, abs=0.06) != 0
+
+
+def test_a_model_in_16_bits_takes_a_batch(checkpoint):
+    model = AutoModel.from_pretrained(checkpoint, dtype=torch.bfloat16)
+    assert model(**TableCollator(model)(model.graph.edges[:9])).loss.isfinite()
 
 
 @pytest.fixture(scope="module")

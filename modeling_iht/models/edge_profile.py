@@ -21,13 +21,19 @@ def profile_features(runs: EdgeIndex, entities: np.ndarray) -> Features:
 
 
 def hidden_features(runs: EdgeIndex, edges: EdgeIndex, queries: Queries, hide_pair: np.ndarray) -> Features:
-    """How each answer's features change without the edges that its query may not see."""
+    """How each answer's features, then each source's, change without the edges hidden from its query."""
+    sources = np.where((queries.answers >= 0) & (queries.answers != queries.sources), queries.sources, -1)
+    queries = Queries(
+        np.r_[queries.sources, queries.answers],
+        np.r_[queries.relations, queries.relations ^ 1],
+        np.r_[queries.answers, sources],
+    )
     known = np.flatnonzero(queries.answers >= 0)
     found = runs.around(queries.answers[known])
     found = Edges(known[found.rows], found.relations, found.targets)
     asked = queries[found.rows]
     is_loop = asked.sources == asked.answers
-    hides = hide_pair[found.rows] | (found.relations == asked.relations ^ 1)
+    hides = np.tile(hide_pair, 2)[found.rows] | (found.relations == asked.relations ^ 1)
     hides |= is_loop & (found.relations == asked.relations)
     found, asked = found[hides], asked[hides]
     found = found[edges.positions(Queries(asked.answers, found.relations, asked.sources)) >= 0]
@@ -61,8 +67,12 @@ class EdgeProfile(nn.Module):
         starts, ids, values = (part.to(weight.device) for part in (starts, ids, values))
         return nn.functional.embedding_bag(ids, weight, starts, mode="sum", per_sample_weights=values)
 
+    def changes(self, wanted: Tensor, hidden: Features) -> Tensor:
+        """[2 x queries], what `hidden_features` add to the scores of the answers and the sources."""
+        return (wanted.repeat(2, 1) * self.vectors(*hidden)).sum(1)
+
     def queries(self, relations: Tensor, states: Tensor) -> Tensor:
         """[queries, WIDTH]. One weight makes every query attend to the edges that would answer it."""
         answering = self.features.weight.view(-1, 2, WIDTH).index_select(0, relations ^ 1)
         shared = (answering * self.own_relation.weight.T).sum(1)
-        return (shared + self.relations(relations) + self.context(states)).float() / WIDTH
+        return (shared + self.relations(relations) + self.context(states.to(shared.dtype))).float() / WIDTH

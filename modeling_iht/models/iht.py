@@ -159,7 +159,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         bonus_positions: torch.Tensor | None = None,
         bonus_pairs: torch.Tensor | None = None,
         walked: tuple[torch.Tensor, ...] | None = None,
-        profiles: tuple[Features, Features] | None = None,
+        profiles: tuple[Features, Features, torch.Tensor] | None = None,
         labels: torch.Tensor | None = None,
         kernels: Kernels = PLAIN,
         **inputs: torch.Tensor,
@@ -174,7 +174,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             exception_positions, exception_terms: what to add to some of the flattened logits. -inf masks one.
             bonus_positions, bonus_pairs: the flattened logits that earn a bonus, and which pair's it is.
             walked: the paths, strengths and kinds of `walk_paths`, and each pair's query.
-            profiles: the entities' `profile_features`, and the queries' `hidden_features`.
+            profiles: the entities' `profile_features`, the queries' `hidden_features`, and their places
+                in the flattened logits, or -1.
             labels: [queries], each answer's column.
             inputs: those of `IHTModel.forward`.
         """
@@ -186,7 +187,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         with torch.autocast(self.device.type, enabled=False):
             factors = [(queries, vectors)]
             if self.profile is not None and profiles is not None:
-                wanted = self.profile.queries(inputs["relations"], encoded.context_states.float())
+                wanted = self.profile.queries(inputs["relations"], encoded.context_states)
                 factors.append((wanted, self.profile.vectors(*profiles[0])))
             logits = log_weights
             for left, right in factors:
@@ -195,9 +196,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
                 own = sum(kernels.chosen("dot", left, right, own_rows) for left, right in factors)
                 logits = torch.cat([logits, own], dim=1)
         terms = [] if exception_positions is None else [(exception_positions, exception_terms)]
-        if self.profile is not None and profiles is not None and labels is not None:
-            answers = torch.arange(len(labels), device=labels.device) * logits.shape[1] + labels
-            terms.append((answers, (wanted * self.profile.vectors(*profiles[1])).sum(1)))
+        if self.profile is not None and profiles is not None:
+            _, hidden, places = profiles
+            terms.append((places.clamp(min=0), self.profile.changes(wanted, hidden) * (places >= 0)))
         if self.bonus is not None and walked is not None:
             bonus = self.bonus(inputs["relations"], encoded.context_states, *walked, kernels)
             terms.append((bonus_positions, bonus.index_select(0, bonus_pairs)))
@@ -239,9 +240,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         if self.profile is not None:
             wanted = self.profile.queries(relations, states)
             hidden = hidden_features(self.graph.runs, self.graph.edges, queries, seen.hide_pair)
-            named = self._tensor(np.flatnonzero(queries.answers >= 0))
-            changes = (wanted * self.profile.vectors(*hidden)).sum(1)
-            terms.append((named, self._tensor(queries.answers)[named], changes[named]))
+            ends = self._tensor(np.r_[queries.answers, queries.sources])
+            named = torch.arange(len(ends), device=self.device)[ends >= 0]
+            terms.append((named % len(queries), ends[named], self.profile.changes(wanted, hidden)[named]))
             vectors = torch.cat([vectors, wanted], dim=1)
         rows, entities, values = map(torch.cat, zip(*terms, strict=True))
         return EncodedQueries(

@@ -18,7 +18,7 @@ class IHTConfig(LinkPredictorConfig):
         residual_query: the query starts as the source's own vector, which the context then corrects.
         relation_gates: it also gets that vector, scaled and turned by the relation as in ComplEx.
         path_bonus: the source, and candidates that paths lead to, get a learned bonus.
-        path_hops, path_edges: the longest such path, and roughly the most edges that a query's walk takes.
+        path_hops, path_edges: the longest such path, and the budget of a query's walk in edges.
         edge_profiles: a candidate is also scored by how many edges of each relation it has.
     """
 

@@ -82,8 +82,9 @@ def walk_paths(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The paths from each query's source, with the empty path first.
 
-    None visits an entity twice, so only a first hop could be the triple being predicted. That is left out.
-    Paths with the same relations and the same end are merged, and the strongest stands for them.
+    None returns to the source, so only a first hop could be the triple being predicted. That is left out.
+    Paths with the same relations and the same end are merged: their strengths add up, and the one that
+    continues the strongest path stands for them.
 
     A row of `sweeps` is a hop, whether it follows the query's own relation or the others, the shortest and
     longest run that it follows, and what it adds to that side's budget of edges. What a sweep leaves of its

@@ -29,6 +29,7 @@ class _Collator:
     def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
         self.config, self.graph, self.ranks = model.config, model.graph, ranks
         self.sweeps = path_sweeps(self.config.hops, self.config.path_edges)
+        self.least_linked = np.diff(self.graph.edges.starts).argmin()
         self.places = np.full(len(self.graph.entities) + 1, -1, dtype=np.int32)
 
     def _draw(self, queries: int, rng: np.random.Generator) -> tuple[slice, np.ndarray, np.ndarray]:
@@ -56,27 +57,42 @@ class _Collator:
         exceptions: Sequence[Exceptions],
         **arrays: np.ndarray,
     ) -> Batch:
-        """All but the entities' own inputs. A pair that is in none of the `width` columns has -1."""
+        """All but the entities' own inputs.
+
+        The rows take the profiles of `entities`. A pair that is in none of the `width` columns has -1.
+        """
         terms = [np.broadcast_to(term, len(positions)) for positions, term in exceptions]
         arrays["exception_positions"] = np.concatenate([positions for positions, _ in exceptions])
         arrays |= {"exception_terms": np.concatenate(terms, dtype=np.float32)}
         batch: Batch = {}
+        rows = seen.pairs[:, 0]
+        is_source = np.r_[True, rows[1:] != rows[:-1]]
         if self.config.path_bonus:
-            rows = seen.pairs[:, 0]
             # Few of a big graph's paths end in the batch. The bonus expects each query's source to be there.
-            is_kept = (pair_columns >= 0) | np.r_[True, rows[1:] != rows[:-1]]
+            is_kept = (pair_columns >= 0) | is_source
             rows, columns = rows[is_kept].astype(np.int64), pair_columns[is_kept]
             scored = np.flatnonzero(columns >= 0)
             arrays |= {"bonus_pairs": scored, "bonus_positions": rows[scored] * width + columns[scored]}
             batch["walked"] = tuple(map(torch.from_numpy, (*_paths_to(is_kept, seen), rows)))
         if self.config.sees_profiles:
-            runs = self.graph.runs
-            batch["profiles"] = (
-                profile_features(runs, entities),
-                hidden_features(runs, self.graph.edges, queries, seen.hide_pair),
-            )
+            runs, ends = self.graph.runs, np.r_[arrays["labels"], pair_columns[is_source]]
+            places = np.where(ends >= 0, np.tile(width * np.arange(len(queries)), 2) + ends, -1)
+            hidden = hidden_features(runs, self.graph.edges, queries, seen.hide_pair)
+            batch["profiles"] = profile_features(runs, entities), hidden, torch.from_numpy(places)
         arrays["relations"] = queries.relations
         return batch | {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def _with_stand_ins(
+        self, entities: np.ndarray, shared: int, ends: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Whose profile each entity takes: some negatives take an empty one, as often as candidates have it.
+
+        An answer can lose its only edge, but an entity with none is never a negative. Without stand-ins, an
+        empty profile would always mark the answer.
+        """
+        stands_in = rng.random(shared) > len(self.graph.trained_entities) / len(self.graph.entities)
+        stands_in &= ~np.isin(entities[:shared], ends)
+        return np.r_[np.where(stands_in, self.least_linked, entities[:shared]), entities[shared:]]
 
     def _with_negatives(
         self, examples: Rows | Queries, shared: int, reached: int
@@ -90,7 +106,7 @@ class _Collator:
         queries = examples if isinstance(examples, Queries) else as_queries(examples)
         rng, pool, edges = new_rng(), self.graph.trained_entities, self.graph.edges
         mine, *draws = self._draw(len(queries), rng)
-        queries = queries[mine]
+        ends, queries = np.r_[queries.sources, queries.answers], queries[mine]
         seen = look_around(edges, queries, self.config.num_neighbors, self.sweeps, FusedKernels(), *draws)
         negatives = np.sort(rng.choice(pool, min(shared, len(pool)), replace=False))
         shared, (rows, targets) = len(negatives), seen.pairs.T
@@ -118,7 +134,14 @@ class _Collator:
         ]
         pair_columns = np.where(slots >= 0, shared + slots, *self._rows_in(negatives, targets))
         batch = self._batch(
-            *(queries, seen, entities, pair_columns, width, [(masked, -np.inf)]),
+            *(
+                queries,
+                seen,
+                self._with_stand_ins(entities, shared, ends, rng),
+                pair_columns,
+                width,
+                [(masked, -np.inf)],
+            ),
             log_weights=np.full(shared, log_weight, dtype=np.float32),
             own_rows=own_rows.clip(min=0),
             context_rows=context_rows,

@@ -30,7 +30,7 @@ class IHTRecipe(Recipe):
     relation_gates: bool = setting(True, "add that vector as scaled and turned by the relation")
     path_bonus: bool = setting(True, "learn a bonus for the source, and for where paths lead")
     path_hops: int = setting(MAX_HOPS, "the longest such path", high=MAX_HOPS)
-    path_edges: int = setting(4096, "roughly the most edges of a query's walk", low=16, high=65536)
+    path_edges: int = setting(4096, "the budget of a query's walk, in edges", low=16, high=65536)
     edge_profiles: bool = setting(True, "score a candidate by how many edges of each relation it has")
     int8_encoding: bool = setting(True, "on a CPU without bf16, encode a large table with 8-bit products")
     relation_init: str = setting("random", "what relation embeddings start from", choices=("random", "text"))
