@@ -21,7 +21,8 @@ from transformers import AutoModel
 from datasets_scripts import load_graph
 from modeling_iht import evaluate_model
 from modeling_iht.ranks import ALONE
-from modeling_iht.training.hardware import fast_encoding, keep_free_memory, make_accelerator
+from modeling_iht.training.hardware import fast_encoding, make_accelerator
+from modeling_iht.training.heap import keep_free_memory
 from modeling_iht.training.iht_recipe import resolve_recipe
 from modeling_iht.training.iht_stages import build_stages
 from modeling_iht.training.stage_runner import StageRunner

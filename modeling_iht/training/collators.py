@@ -63,7 +63,7 @@ class _Collator:
         """
         terms = [np.broadcast_to(term, len(positions)) for positions, term in exceptions]
         arrays["exception_positions"] = np.concatenate([positions for positions, _ in exceptions])
-        arrays |= {"exception_terms": np.concatenate(terms, dtype=np.float32)}
+        arrays["exception_terms"] = np.concatenate(terms, dtype=np.float32)
         batch: Batch = {}
         rows = seen.pairs[:, 0]
         is_source = np.r_[True, rows[1:] != rows[:-1]]
@@ -133,21 +133,15 @@ class _Collator:
             (firsts + shared + np.arange(own.shape[1]))[is_masked],
         ]
         pair_columns = np.where(slots >= 0, shared + slots, *self._rows_in(negatives, targets))
-        batch = self._batch(
-            *(
-                queries,
-                seen,
-                self._with_stand_ins(entities, shared, ends, rng),
-                pair_columns,
-                width,
-                [(masked, -np.inf)],
-            ),
-            log_weights=np.full(shared, log_weight, dtype=np.float32),
-            own_rows=own_rows.clip(min=0),
-            context_rows=context_rows,
-            neighbor_relations=seen.relations,
-            labels=np.full(len(queries), shared),
-        )
+        arrays = {
+            "log_weights": np.full(shared, log_weight, dtype=np.float32),
+            "own_rows": own_rows.clip(min=0),
+            "context_rows": context_rows,
+            "neighbor_relations": seen.relations,
+            "labels": np.full(len(queries), shared),
+        }
+        profiled = self._with_stand_ins(entities, shared, ends, rng)
+        batch = self._batch(queries, seen, profiled, pair_columns, width, [(masked, -np.inf)], **arrays)
         return batch, entities, context
 
 
@@ -221,7 +215,7 @@ class EncodeOnceCollator(_Collator):
         (pair_columns,) = self._rows_in(entities, seen.pairs[:, 1])
 
         # Undo the sampler's bias. An entity from another cluster stands for the many that were not drawn,
-        # a hub for fewer since it is drawn more often, and one from the query's own cluster for itself.
+        # a hub for fewer since it is drawn more often, and one from the query's cluster or walk for itself.
         draws = 1 + edges.degrees(entities) / np.bincount(subgraph.clusters).max()
         stands_for = len(self.graph.trained_entities) / draws / (1 / draws).sum()
         log_weights = np.log(stands_for.clip(min=1)) * (size < len(self.graph.trained_entities))
@@ -234,13 +228,13 @@ class EncodeOnceCollator(_Collator):
             (once, -log_weights[once % size]),
             (known.rows * size + known.targets, -np.inf),
         ]
-        batch = self._batch(
-            *(queries, seen, entities, pair_columns, size, exceptions),
-            log_weights=log_weights.astype(np.float32),
-            context_rows=np.column_stack([local.sources, near.neighbors]),
-            neighbor_relations=near.relations,
-            labels=local.answers,
-        )
+        arrays = {
+            "log_weights": log_weights.astype(np.float32),
+            "context_rows": np.column_stack([local.sources, near.neighbors]),
+            "neighbor_relations": near.relations,
+            "labels": local.answers,
+        }
+        batch = self._batch(queries, seen, entities, pair_columns, size, exceptions, **arrays)
         return batch | {"entity_tokens": self.tokens[entities]}
 
 

@@ -1,11 +1,9 @@
 """The device and its precision."""
 
-import ctypes
 import os
 import platform
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +19,6 @@ from ..models.link_predictor import LinkPredictor
 from .recipe import Recipe
 
 LEAST_WORK_FOR_INT8 = 4000 * 6 * 384**2  # entities x layers x width x width: some 10 seconds
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def fastest_precision(on_gpu: bool) -> str:
@@ -84,34 +81,17 @@ def repeatable(enabled: bool) -> Iterator[None]:
         deterministic.fill_uninitialized_memory = before[1]
 
 
-@contextmanager
-def fast_encoding(accelerator: Accelerator, model: LinkPredictor, recipe: Recipe) -> Iterator[None]:
+def fast_encoding(accelerator: Accelerator, model: LinkPredictor, recipe: Recipe) -> AbstractContextManager:
     """The quickest precision for encoding the table. A small one is not worth the rounding of 8 bits."""
     in_fp32_on_cpu = accelerator.device.type == "cpu" and accelerator.mixed_precision == "no"
     if in_fp32_on_cpu and getattr(recipe, "int8_encoding", False):
+        from ..kernels import int8  # numba is slow to import
+
         encoder = model.config.encoder_config
         work = len(model.graph.entities) * encoder.num_hidden_layers * encoder.hidden_size**2
-        if work >= LEAST_WORK_FOR_INT8:
-            from ..kernels import int8  # numba is slow to import
-
-            with int8.int8_products(model.text_model()[0]) if int8.is_available() else nullcontext():
-                yield
-            return
-    with accelerator.autocast():
-        yield
-
-
-def keep_free_memory() -> None:
-    """glibc would hand a step's tensors back, and the next step would fault every page in again."""
-    if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
-        set_option(M_MMAP_THRESHOLD, 32 << 20)
-        set_option(M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-def release_free_memory() -> None:
-    """Batches differ in size, which fragments glibc's heap. Untrimmed, it keeps growing in a long run."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+        if work >= LEAST_WORK_FOR_INT8 and int8.is_available():
+            return int8.int8_products(model.text_model()[0])
+    return accelerator.autocast()
 
 
 def describe_hardware(accelerator: Accelerator) -> str:

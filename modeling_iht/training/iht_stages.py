@@ -97,6 +97,7 @@ def build_stages(
     def table(seed: int) -> Stage:
         size = min(recipe.table_batch_size * ranks.count, queries)
         steps = math.ceil(recipe.table_epochs * queries / (size * accumulation))
+        # What ranking a query costs beside training on one, which also has its walk and its gradients.
         ranked = max(1.0, min(entities, recipe.validation_candidates) / recipe.table_negatives / 8)
         return Stage(
             "table",
@@ -128,13 +129,8 @@ def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple
     scale_rate = recipe.bonus_learning_rate * min(1.0, triples_per_relation / TRIPLES_TO_LEARN_A_SCALE)
     rates: dict[str | tuple[str, ...], float] = {
         "iht.context.log_scale.": scale_rate,
-        (
-            "bonus.relations.",
-            "bonus.hops.",
-            "bonus.patterns.",
-            "bonus.shared.",
-            "iht.context.gates.",
-        ): recipe.bonus_learning_rate,
+        ("bonus.relations.", "bonus.hops.", "bonus.patterns.", "bonus.shared."): recipe.bonus_learning_rate,
+        "iht.context.gates.": recipe.bonus_learning_rate,
         ("profile.features.", "profile.relations.", "profile.own_relation."): recipe.profile_learning_rate,
     }
     rest = {name: p for name, p in model.named_parameters() if not name.startswith("iht.entity.")}

@@ -13,7 +13,8 @@ from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
 from .budget import ESTIMATE_MARGIN, Budget, StageClock
-from .hardware import fast_encoding, keep_free_memory, release_free_memory
+from .hardware import fast_encoding
+from .heap import keep_free_memory, release_free_memory
 from .interrupts import deferred_interrupts
 from .recipe import Recipe
 from .reporter import Reporter
