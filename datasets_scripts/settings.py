@@ -19,4 +19,5 @@ def choose_setting(source: object, held: Sequence[Setting], wanted: Setting | No
         raise GraphError(f"{source} holds no train, validation or test triples.")
     if wanted == "transductive" and wanted not in held:
         raise GraphError(f"{source} has no transductive split, only the inductive one.")
-    return wanted if wanted in held else held[0]  # `load_graph` makes an inductive split where there is none.
+    # `load_graph` makes an inductive split where there is none.
+    return wanted if wanted and wanted in held else held[0]

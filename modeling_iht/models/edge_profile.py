@@ -44,8 +44,8 @@ def hidden_features(runs: EdgeIndex, edges: EdgeIndex, queries: Queries, hide_pa
 def _features(found: Edges, rows: int, *values: np.ndarray) -> Features:
     starts = 2 * np.searchsorted(found.rows, np.arange(rows))
     ids = 2 * found.relations[:, None] + np.arange(2)
-    starts, ids, amounts = map(torch.from_numpy, (starts, ids.ravel(), np.column_stack(values).ravel()))
-    return starts, ids, amounts.float()
+    amounts = np.column_stack(values).astype(np.float32)
+    return torch.from_numpy(starts), torch.from_numpy(ids.ravel()), torch.from_numpy(amounts.ravel())
 
 
 class EdgeProfile(nn.Module):

@@ -193,9 +193,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             for left, right in factors:
                 logits = torch.addmm(logits, left, right[: len(log_weights)].T)
             if own_rows is not None:
-                own = sum(kernels.chosen("dot", left, right, own_rows) for left, right in factors)
-                logits = torch.cat([logits, own], dim=1)
-        terms = [] if exception_positions is None else [(exception_positions, exception_terms)]
+                own = [kernels.chosen("dot", left, right, own_rows) for left, right in factors]
+                logits = torch.cat([logits, torch.stack(own).sum(0)], dim=1)
+        terms: list[tuple] = [] if exception_positions is None else [(exception_positions, exception_terms)]
         if self.profile is not None and profiles is not None:
             _, hidden, places = profiles
             terms.append((places.clamp(min=0), self.profile.changes(wanted, hidden) * (places >= 0)))
@@ -259,7 +259,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             strongest_paths(self.graph, seen, terms.cpu().numpy(), float(gain), e, count) for e in entities
         ]
 
-    def _read_context(self, queries: Queries, table: Any, kernels: Kernels) -> tuple[Neighborhood, IHTOutput]:
+    def _read_context(self, queries: Queries, table: Any, kernels: Kernels) -> tuple[Neighborhood, Any]:
         sweeps = path_sweeps(self.config.hops, self.config.path_edges)
         seen = look_around(self.graph.edges, queries, self.config.num_neighbors, sweeps, kernels)
         context = np.column_stack([queries.sources, seen.neighbors])

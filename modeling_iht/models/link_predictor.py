@@ -268,12 +268,12 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
                 "score": float(scores[row]),
                 "known": bool(known[row]),
             }
-            for row in rows
+            for row in rows.tolist()
         ]
         if paths:
             with self.inference():
-                for row, raising in zip(found, self.raising_paths(query, table, rows, paths), strict=True):
-                    row["paths"] = raising
+                for entry, raising in zip(found, self.raising_paths(query, table, rows, paths), strict=True):
+                    entry["paths"] = raising
         return found
 
     def save_pretrained(

@@ -40,7 +40,8 @@ def train(graph: Dataset, arguments: TrainingArguments, started: float | None = 
     ranks, reporter = Ranks.current(), Reporter(accelerator)
     if repository:
         ranks.on_first(lambda: check_destination(repository))
-    if record := ranks.on_first(lambda: finished_record(arguments)):
+    record = ranks.on_first(lambda: finished_record(arguments) or {})
+    if record:
         ranks.on_first(lambda: check_same_run(arguments, _loaded(graph), record))
         reporter.say(f"The run in {directory} has finished already.")
     else:
