@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/transfer.py SOURCE TARGET... --output_dir DIR
 
-Every run has a fixed number of steps, so other work on the machine changes no figure. Finished runs are
+No run has a time limit, so other work on the machine changes no figure. Finished runs are
 kept, and the command can be stopped and repeated.
 """
 
@@ -20,6 +20,7 @@ from modeling_iht import TrainingArguments, evaluate_model, train
 MODEL = {"num_neighbors": 0, "context_layers": 2, "relation_gates": False, "int8_encoding": False}
 PRETRAINING = {"settings": MODEL | {"stages": "encode_once"}, "max_steps": 250}
 FINE_TUNING = MODEL | {"batch_entities": 128, "table_batch_size": 512, "table_negatives": 2048}
+FINE_TUNING |= {"min_steps": 20, "encode_once_epochs": 0, "table_epochs": 1}
 SEEDS = {0.1: (0, 1, 2), 0.3: (0,), 1.0: (0,)}
 MAX_TRIPLES = 3000
 # What each start is given. The other way to start relations is tried on the least data only.
@@ -30,12 +31,12 @@ STARTS = {
 }
 
 
-def fine_tuned(graph, folder, source, start, fraction, seed, steps):
+def fine_tuned(graph, folder, source, start, fraction, seed):
     is_pretrained, relation_init = STARTS[start]
     name = f"{graph.name}-{fraction:g}-{seed}-{'pretrained' if is_pretrained else 'encoder'}-{relation_init}"
 
     def measure():
-        options = {"train_fraction": fraction, "seed": seed, "max_steps": steps, "overwrite": True}
+        options = {"train_fraction": fraction, "seed": seed, "overwrite": True}
         options |= {"settings": FINE_TUNING | {"relation_init": relation_init}}
         train(graph, TrainingArguments(folder / name, init_from=source if is_pretrained else None, **options))
         model = AutoModel.from_pretrained(folder / name)
@@ -56,7 +57,6 @@ def main():
     parser.add_argument("source")
     parser.add_argument("targets", nargs="+")
     parser.add_argument("--output_dir", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=90, help="of each fine-tuning run")
     arguments = parser.parse_args()
     folder, source = arguments.output_dir, arguments.output_dir / "pretrained"
     if not (source / "config.json").exists():
@@ -66,7 +66,7 @@ def main():
     for graph in map(load_graph, arguments.targets):
         for start, (_, relation_init) in STARTS.items():
             runs = [
-                [fine_tuned(graph, folder, source, start, fraction, seed, arguments.steps) for seed in seeds]
+                [fine_tuned(graph, folder, source, start, fraction, seed) for seed in seeds]
                 for fraction, seeds in SEEDS.items()
                 if relation_init == "random" or fraction == min(SEEDS)
             ]

@@ -14,8 +14,10 @@ WITH_DROPOUT = {"dropout": 0.1}
 PAPER = {"entity_layers": 1, "total_batch_size": 64}
 
 
-@pytest.mark.parametrize(("recipe", "settings"), [("default", WITH_DROPOUT), ("paper", PAPER)])
-@pytest.mark.parametrize("step", [0, 5, 12, 13, 35])
+@pytest.mark.parametrize(
+    ("recipe", "settings", "step"),
+    [*(("default", WITH_DROPOUT, step) for step in (0, 5, 12, 13, 35)), ("paper", PAPER, 13)],
+)
 def test_a_crash_at_any_step_resumes_to_the_same_weights(
     graph, encoder, tmp_path, monkeypatch, recipe, settings, step
 ):

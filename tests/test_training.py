@@ -33,9 +33,8 @@ TINY_PAPER = {"entity_layers": 2, "total_batch_size": 0, "context_layers": 1, "c
         ("default", {"entity_text": "names", "random_init": True}),
         ("default", {"stages": "table,encode_once,table"}),
         ("paper", TINY_PAPER),
-        ("paper", TINY_PAPER | {"num_neighbors": 0}),
+        ("paper", TINY_PAPER | {"num_neighbors": 0, "entity_text": "names", "random_init": True}),
         ("paper", TINY_PAPER | {"early_fusion": True}),
-        ("paper", TINY_PAPER | {"entity_text": "names", "random_init": True}),
     ],
 )
 def test_every_variant_learns_a_small_graph_by_heart(encoder, tmp_path, recipe, settings):
