@@ -20,6 +20,7 @@ class LinkPredictorConfig(PreTrainedConfig):
         entity_text: "full" is "name, description"; "names" and "descriptions" are the one alone.
         pooling: a text's vector is the "cls" token's state, or the "mean" of all.
         dropout: 0 switches off the encoder's own.
+        assessment: the held-out figures and the calibration from before a refit on all edges.
     """
 
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
@@ -33,6 +34,7 @@ class LinkPredictorConfig(PreTrainedConfig):
     entity_text: str = "full"
     pooling: str = "cls"
     dropout: float = 0.1
+    assessment: dict | None = None
     graph_fingerprint: str = ""
     format_version: int = FORMAT_VERSION
 

@@ -19,13 +19,18 @@ from .vocabulary import COLUMNS, Strings, Vocabulary
 
 @dataclass(frozen=True)
 class ModelGraph:
-    """`edges` are the training edges. `held_out` edges mark a link as known, and are never context."""
+    """`edges` are the training edges. `held_out` edges mark a link as known, and are never context.
+
+    Of those, the `validation` and `test` triples, int32 [n, 3], also serve to judge and calibrate the model.
+    """
 
     entities: Vocabulary
     relations: Vocabulary
     edges: EdgeIndex
     held_out: EdgeIndex
     pair_keep_rate: float
+    validation: np.ndarray
+    test: np.ndarray
 
     @classmethod
     def from_knowledge_graph(cls, graph: Any, train_rows: np.ndarray | None = None) -> "ModelGraph":
@@ -40,7 +45,8 @@ class ModelGraph:
         sizes = len(entities), len(relations)
         edges = EdgeIndex.from_triples(graph.train[kept], *sizes)
         keep_rate = pair_keep_rate(edges, graph.validation)
-        return cls(entities, relations, edges, EdgeIndex.from_triples(held_out, *sizes), keep_rate)
+        splits = map(np.ascontiguousarray, (graph.validation, graph.test))
+        return cls(entities, relations, edges, EdgeIndex.from_triples(held_out, *sizes), keep_rate, *splits)
 
     @classmethod
     def open(cls, path: str | Path) -> "ModelGraph":
@@ -58,7 +64,8 @@ class ModelGraph:
             )
             sizes = len(entities), len(relations)
             edges, held_out = (EdgeIndex(arrays[name], *sizes) for name in ("edges", "held_out"))
-            graph = cls(entities, relations, edges, held_out, arrays["pair_keep_rate"].item())
+            splits = (arrays[name].reshape(-1, 3) for name in ("validation", "test"))
+            graph = cls(entities, relations, edges, held_out, arrays["pair_keep_rate"].item(), *splits)
             vars(edges)["starts"] = arrays["starts"]
             runs = EdgeIndex(arrays["runs"], *sizes)
             vars(runs)["starts"] = arrays["run_starts"]
@@ -86,6 +93,7 @@ class ModelGraph:
 
     def _arrays(self) -> dict[str, np.ndarray]:
         arrays = {"edges": self.edges.codes, "held_out": self.held_out.codes}
+        arrays |= {"validation": self.validation.flatten(), "test": self.test.flatten()}
         arrays["pair_keep_rate"] = np.array([self.pair_keep_rate])
         for vocabulary in (self.entities, self.relations):
             for column, strings in vocabulary.columns.items():

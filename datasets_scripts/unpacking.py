@@ -1,0 +1,51 @@
+"""A file's bytes, compressed or not, up to a limit."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import GraphError, unreadable
+
+MAX_UNPACKED_BYTES = 16 << 30
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def unpacked_name(path: Path) -> Path:
+    """Edges.CSV.gz -> Edges.CSV"""
+    return Path(path.stem if path.suffix.lower() in _OPENERS else path.name)
+
+
+@contextmanager
+def open_unpacked(path: Path, limit: int = MAX_UNPACKED_BYTES) -> Iterator[io.BufferedReader]:
+    """Whatever goes wrong with the file while it is read becomes a `GraphError`."""
+    try:
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            if path.stat().st_size > limit:
+                raise _too_large(path, limit)
+            yield io.BufferedReader(_Limited(file, path, limit), 1 << 20)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise unreadable(path, error) from error
+
+
+class _Limited(io.RawIOBase):
+    def __init__(self, file: Any, path: Path, limit: int) -> None:
+        self.file, self.path, self.limit = file, path, limit
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self.file.readinto(buffer)
+        if self.file.tell() > self.limit:
+            raise _too_large(self.path, self.limit)
+        return count
+
+
+def _too_large(path: Path, limit: int) -> GraphError:
+    return GraphError(f"{path} is over the limit of {limit:,} bytes once unpacked.")
