@@ -17,6 +17,7 @@ with collector_paused():
     from .models.pretrain_kge import PretrainKGEForLinkPrediction
 
 if TYPE_CHECKING:
+    from .completion.suggestions import suggest
     from .evaluation.classification import classify_triples
     from .evaluation.link_prediction import evaluate_model
     from .evaluation.metric import LinkPredictionMetric
@@ -44,6 +45,7 @@ _LAZY = {
     "TrainingArguments": "training.arguments",
     "classify_triples": "evaluation.classification",
     "evaluate_model": "evaluation.link_prediction",
+    "suggest": "completion.suggestions",
     "train": "training.run",
 }
 
@@ -64,6 +66,7 @@ __all__ = [
     "TrainingArguments",
     "classify_triples",
     "evaluate_model",
+    "suggest",
     "train",
 ]
 

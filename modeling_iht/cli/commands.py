@@ -26,16 +26,11 @@ from ..training.run_state import STATE_FOLDER
 from . import tables
 
 SETTINGS = IHTRecipe.settings() | KGERecipe.settings()
+READING = ("entities", "relations", "head_column", "relation_column", "tail_column", "relation", "language")
 
 
 def prepare(arguments: Namespace) -> None:
-    graph = load_graph(
-        *arguments.sources,
-        entities=arguments.entities,
-        relations=arguments.relations,
-        seed=arguments.seed,
-        split=arguments.split,
-    )
+    graph = _read_graph(arguments, seed=arguments.seed, split=arguments.split)
     graph.save(arguments.output_dir, overwrite=arguments.overwrite)
     _warn(graph)
     _show(arguments, graph.summary(), tables.graph_summary)
@@ -50,7 +45,7 @@ def train(arguments: Namespace) -> None:
         settings={name: given[name] for name in SETTINGS if name in given}, **options
     )
     with _leaving_ranks():
-        record = train(arguments.dataset, training, arguments.started)
+        record = train(partial(_read_graph, arguments), training, arguments.started)
         if arguments.json and Ranks.current().index == 0:
             print(json.dumps(record))
 
@@ -64,7 +59,7 @@ def evaluate(arguments: Namespace) -> None:
 
     with _leaving_ranks():
         device, ranks = PartialState(cpu=not uses_gpu()).device, Ranks.current()
-        read_graph = cache(lambda: load_graph(arguments.dataset))
+        read_graph = cache(partial(_read_graph, arguments))
         ranks.on_first(lambda: _warn(read_graph()))
         model, split = _load(arguments.model).to(device), arguments.split
         if arguments.task == "classification":
@@ -100,6 +95,10 @@ def _leaving_ranks() -> Iterator[None]:
     finally:
         if torch.distributed.is_initialized():
             torch.distributed.destroy_process_group()
+
+
+def _read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
+    return load_graph(*arguments.dataset, **{name: getattr(arguments, name) for name in READING}, **options)
 
 
 def _warn(graph: KnowledgeGraph) -> None:

@@ -9,7 +9,8 @@ from ..training.kge_recipe import KGERecipe
 from ..training.recipe import RECIPE_FILES, RECIPES
 from . import commands
 
-DATASET_HELP = "a benchmark's name or folder, a prepared folder or Hub data set, or an OBO file"
+SOURCE_HELP = "tables, RDF or OBO files, a folder of them, a benchmark, or a prepared folder or Hub data set"
+MODEL_HELP = "a checkpoint folder or Hub repository"
 
 
 def build_parser() -> ArgumentParser:
@@ -25,12 +26,9 @@ def build_parser() -> ArgumentParser:
     prepare = command(
         "prepare", commands.prepare, "Read a graph, split it if need be, and save it as Parquet."
     )
-    prepare.add_argument(
-        "sources", nargs="+", metavar="SOURCE", help="a benchmark's name or folder, or OBO files"
-    )
+    prepare.add_argument("dataset", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
     prepare.add_argument("--output_dir", required=True, metavar="DIR")
-    prepare.add_argument("--entities", action="append", default=[], metavar="FILE", help="id<TAB>text lines")
-    prepare.add_argument("--relations", metavar="FILE", help="id<TAB>text lines")
+    _add_reading_options(prepare)
     prepare.add_argument(
         "--split", choices=("transductive", "inductive"), help="inductive holds out whole entities"
     )
@@ -40,8 +38,8 @@ def build_parser() -> ArgumentParser:
     _add_train_options(command("train", commands.train, "Train a model on a graph."))
 
     evaluate = command("evaluate", commands.evaluate, "Rank a split's links, beside baselines.")
-    evaluate.add_argument("model", metavar="MODEL", help="a checkpoint folder or Hub repository")
-    evaluate.add_argument("--dataset", required=True, help=DATASET_HELP)
+    evaluate.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    _add_dataset(evaluate)
     evaluate.add_argument("--split", choices=("validation", "test"), default="test")
     evaluate.add_argument("--no_baselines", action="store_true", help="rank with the model alone")
     evaluate.add_argument("--max_triples", type=int, metavar="N", help="rank a fixed sample of the split")
@@ -67,6 +65,8 @@ def build_parser() -> ArgumentParser:
         "--paths", type=int, default=0, metavar="N", help="name the N paths that most raised each score"
     )
 
+    _add_suggest_options(command("suggest", commands.suggest, "List the graph's likeliest missing links."))
+
     push = command("push", commands.push, "Publish a checkpoint or a prepared graph on the Hub.")
     push.add_argument("directory", metavar="DIR", help="a checkpoint or a prepared folder")
     push.add_argument("repo_id", metavar="REPO", help="such as my-name/my-model")
@@ -74,8 +74,45 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
+def _add_dataset(command: ArgumentParser) -> None:
+    # Repeated, not listed, so that MODEL may follow it.
+    command.add_argument(
+        "--dataset", required=True, action="append", metavar="SOURCE", help=f"{SOURCE_HELP}; may be repeated"
+    )
+    _add_reading_options(command)
+
+
+def _add_reading_options(command: ArgumentParser) -> None:
+    group = command.add_argument_group("reading your own files")
+    group.add_argument(
+        "--entities", action="append", default=[], metavar="FILE", help="a table of their text"
+    )
+    group.add_argument("--relations", metavar="FILE", help="the same for relations")
+    for part in ("head", "relation", "tail"):
+        group.add_argument(f"--{part}_column", metavar="COLUMN", help="its name, or its number from 1")
+    group.add_argument("--relation", metavar="NAME", help="of every edge in a table with no relation column")
+    group.add_argument("--language", default="en", metavar="TAG", help="preferred for RDF text (default en)")
+
+
+def _add_suggest_options(suggest: ArgumentParser) -> None:
+    suggest.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    suggest.add_argument(
+        "--output_file", required=True, metavar="FILE", help=".csv, .tsv, .xlsx, .parquet or .ttl"
+    )
+    suggest.add_argument("--report", metavar="FILE.html", help="also write a report that opens offline")
+    suggest.add_argument("--relation", help="id or name; by default all")
+    suggest.add_argument("--top_k", type=int, default=100, metavar="K", help="default 100")
+    suggest.add_argument(
+        "--include_implied", action="store_true", help="also list links that restate others or close a cycle"
+    )
+    suggest.add_argument("--per_entity", type=int, metavar="N", help="the most rows that one entity is in")
+    suggest.add_argument(
+        "--max_questions", type=int, metavar="N", help="how many (entity, relation, ?) to ask"
+    )
+
+
 def _add_train_options(train: ArgumentParser) -> None:
-    train.add_argument("--dataset", required=True, help=DATASET_HELP)
+    _add_dataset(train)
     train.add_argument("--output_dir", required=True, metavar="DIR")
     train.add_argument("--model", choices=model_names(), help="default iht")
     train.add_argument(
@@ -92,6 +129,9 @@ def _add_train_options(train: ArgumentParser) -> None:
     )
     train.add_argument("--max_minutes", type=float, metavar="M", help="for the whole command")
     train.add_argument("--seed", type=int, metavar="S", help="default 0")
+    train.add_argument(
+        "--refit", action="store_true", default=None, help="end by training on the held-out edges too"
+    )
     train.add_argument("--resume", action="store_true", help="continue the run in the output folder")
     train.add_argument("--overwrite", action="store_true", help="replace the model or run that is there")
     train.add_argument("--mixed_precision", choices=PRECISIONS, help="default: by the hardware")

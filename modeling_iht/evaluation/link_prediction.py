@@ -13,7 +13,7 @@ from ..models.model_graph import ModelGraph
 from ..ranks import ALONE, Ranks
 from .baselines import BASELINES
 from .ranking import ModelScorer, Scorer, filtered_ranks, rank_metrics
-from .splits import entity_rows, in_model_rows, index_of, require_split, shuffled
+from .splits import entity_rows, in_model_rows, index_of, require_held_out, require_split, shuffled
 
 DIRECTIONS = ("tail", "head")  # the end that is asked for, by a directed relation's last bit
 
@@ -31,6 +31,7 @@ def evaluate_model(
     The candidates are all entities, unless the benchmark's protocol names fewer. Of several `ranks`, only the
     first needs the graph. It also runs the baselines, which each rank would have to build anew.
     """
+    require_held_out(model)
     if max_triples is not None and max_triples < 1:
         raise IHTError(f"max_triples must be at least 1, not {max_triples}.")
 

@@ -8,10 +8,21 @@ from datasets_scripts import KnowledgeGraph
 
 from ..models.edges import EdgeIndex
 from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from ..models.vocabulary import Vocabulary
 
 _REFUSAL = "The checkpoint is for another graph than"
+
+
+def require_held_out(model: LinkPredictor) -> None:
+    if (assessment := model.config.assessment) is not None:
+        quality = assessment["quality"]
+        before = f" Its test MRR before that was {quality['overall']['mrr']:.3f}." if quality else ""
+        raise IHTError(
+            f"This model was refitted on all edges, so no link is left to test it on.{before} "
+            "`iht suggest --report` shows the figures from then."
+        )
 
 
 def require_split(graph: KnowledgeGraph, split: str) -> None:

@@ -249,10 +249,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             vectors, sparse_bonus(rows, entities, values, (len(queries), len(self.graph.entities)))
         )
 
-    def raising_paths(self, query: Queries, table: Any, entities: np.ndarray, count: int) -> list[list[dict]]:
+    def raising_paths(
+        self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN
+    ) -> list[list[dict]]:
         if self.bonus is None:
             return super().raising_paths(query, table, entities, count)
-        seen, encoded = self._read_context(query, table, PLAIN)
+        seen, encoded = self._read_context(query, table, kernels)
         weights, gain = self.bonus.weights(self._tensor(query.relations), encoded.context_states)
         terms = path_terms(*weights, *map(self._tensor, (seen.paths, seen.strengths, seen.kinds)))
         return [

@@ -104,7 +104,9 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         """The rows of the table that `encode_queries` reads."""
         return queries.sources
 
-    def raising_paths(self, query: Queries, table: Any, entities: np.ndarray, count: int) -> list[list[dict]]:
+    def raising_paths(
+        self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN
+    ) -> list[list[dict]]:
         """For each of one query's candidates, the `count` paths that raised its score most."""
         return [[] for _ in entities]
 

@@ -31,6 +31,11 @@ def _triples(graph: ModelGraph, seen: Neighborhood, path: int) -> list[dict[str,
     relations, stops = seen.kinds[seen.paths[path, 0], 2:], np.empty(0, dtype=np.int64)
     while path >= 0:
         stops, path = np.r_[seen.pairs[seen.paths[path, 1], 1], stops], seen.paths[path, 2]
+    return labelled(graph, Queries(stops[:-1], relations[relations >= 0], stops[1:]).triples())
+
+
+def labelled(graph: ModelGraph, triples: np.ndarray) -> list[dict[str, str]]:
+    """Each triple's `head`, `relation` and `tail` as ids, and their names."""
     parts = {"head": graph.entities, "relation": graph.relations, "tail": graph.entities}
     return [
         {
@@ -38,5 +43,5 @@ def _triples(graph: ModelGraph, seen: Neighborhood, path: int) -> list[dict[str,
             for (part, labels), row in zip(parts.items(), triple, strict=True)
             for key, strings in ((part, labels.ids), (f"{part}_name", labels.names))
         }
-        for triple in Queries(stops[:-1], relations[relations >= 0], stops[1:]).triples()
+        for triple in triples
     ]

@@ -31,6 +31,7 @@ class TrainingArguments:
     train_fraction: float | None = None
     max_steps: int | None = None
     max_minutes: float | None = None
+    refit: bool | None = None
     resume: bool = False
     overwrite: bool = False
     mixed_precision: str | None = None

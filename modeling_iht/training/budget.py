@@ -35,12 +35,14 @@ class Budget:
     seconds_per_query: float = 0.0
     ranking_seconds: float = 0.0
     saving_seconds: float = 0.0
+    refit_seconds: float = 0.0
 
     def elapsed(self) -> float:
         return time.time() - self.started
 
     def left(self) -> float:
-        return self.seconds * (1 - SPARE_SHARE) - SPARE_SECONDS - self.saving_seconds - self.elapsed()
+        kept = SPARE_SECONDS + self.saving_seconds + self.refit_seconds
+        return self.seconds * (1 - SPARE_SHARE) - kept - self.elapsed()
 
     def encoding_seconds(self, texts: float) -> float:
         return texts * self.seconds_per_text * ESTIMATE_MARGIN

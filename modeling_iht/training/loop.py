@@ -49,14 +49,18 @@ class Loop:
     smooth_loss: float = math.nan
 
     def run(self, save_steps: int | None = None) -> None:
-        state = self.state
         keep_free_memory()
         self.next_save = time.time() + MIN_SECONDS_BETWEEN_SAVES
-        if state.step:
+        if self.state.step:
             load_model_tensors(self.model, self.folder.read_tensors())
         elif self.model.reads_text and (not self.stages or self.stages[0].reads_encodings):
             self._encode_graph()
             self.model.initialize_tables()
+        self.run_stages(save_steps)
+
+    def run_stages(self, save_steps: int | None = None) -> None:
+        """From the weights as they are."""
+        state = self.state
         while state.stage < len(self.stages):
             stage = self.stages[state.stage]
             if state.progress < 1:

@@ -28,6 +28,7 @@ DEFAULTS: dict[str, Any] = {
     "train_fraction": 1.0,
     "max_steps": None,
     "max_minutes": None,
+    "refit": False,
 }
 MAY_CHANGE_ON_RESUME = ("max_minutes", "learning_rate")  # and every name that ends so
 

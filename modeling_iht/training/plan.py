@@ -16,6 +16,7 @@ from ..ranks import Ranks
 from .budget import ESTIMATE_MARGIN, Budget, estimate_saving, measure_encoding, measure_ranking
 from .families import family_of
 from .recipe import Recipe
+from .refit import refit_seconds, refit_steps
 from .reporter import Reporter, clock_time
 from .run_state import RunState
 from .shared_arrays import SharedArrays
@@ -51,6 +52,7 @@ def plan(
     budget.saving_seconds = estimate_saving(model)
     budget.seconds_per_text = measure_encoding(accelerator, model, recipe)
     budget.seconds_per_query = measure_ranking(accelerator, model)
+    budget.refit_seconds = refit_seconds(graph, budget) if options["refit"] else 0.0
     ranked_share = min(len(validation.candidates), recipe.validation_candidates) / len(graph.entities)
     seconds_per_triple = 2 * budget.seconds_per_query * ranked_share / ranks.count
     if "validation_triples" not in options:
@@ -63,7 +65,8 @@ def plan(
 
     stages = family.build_stages(recipe, model, sample, options["seed"], ranks)
     if options["max_steps"] is not None:
-        stages = [stage for stage in share_steps(stages, options["max_steps"]) if stage.steps]
+        stages = share_steps(stages, options["max_steps"] - refit_steps(options))
+        stages = [stage for stage in stages if stage.steps]
     elif options["max_minutes"]:
         stages = [
             replace(stage, steps=math.ceil(stage.steps * recipe.stretch)) if stage.stretches else stage

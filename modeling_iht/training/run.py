@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -21,17 +22,19 @@ from .options import DEFAULTS, check_same_run, resolve_options
 from .output import check_output, finished_record, save_model
 from .plan import plan
 from .recipe import Recipe
+from .refit import refit
 from .reporter import Reporter, clock_time
 from .run_state import RunState, StateFolder
 from .shared_arrays import SharedArrays
 
-Dataset = KnowledgeGraph | str | Path
+Dataset = KnowledgeGraph | str | Path | Callable[[], KnowledgeGraph]
 
 
 def train(graph: Dataset, arguments: TrainingArguments, started: float | None = None) -> dict[str, Any]:
     """Trains a model into `arguments.output_dir`, and returns the run's record.
 
-    `graph` may be a source for `load_graph`. Then only the first rank reads it, and lets go of it again.
+    `graph` may be a source for `load_graph`, or a function that reads it. Then only the first rank reads it,
+    and lets go of it again.
     `started` is the `time.time()` from which `max_minutes` counts, by default now.
     """
     budget = Budget(started or time.time())
@@ -52,7 +55,9 @@ def train(graph: Dataset, arguments: TrainingArguments, started: float | None = 
 
 
 def _loaded(graph: Dataset) -> KnowledgeGraph:
-    return graph if isinstance(graph, KnowledgeGraph) else load_graph(graph)
+    if isinstance(graph, KnowledgeGraph):
+        return graph
+    return graph() if callable(graph) else load_graph(graph)
 
 
 def _run(
@@ -101,7 +106,10 @@ def _run(
         )
         loop = Loop(accelerator, model, stages, recipe, state, folder, arrays, budget, reporter, validator)
         loop.run(arguments.save_steps)
-        record = _record(state, recipe, accelerator, budget)
+        kept_step = state.step if state.best_step is None else state.best_step
+        if options["refit"]:
+            refit(loop)
+        record = _record(state, recipe, accelerator, budget, kept_step)
         ranks.on_first(lambda: save_model(model, record, directory))
         ranks.on_first(folder.remove)
     accelerator.free_memory()
@@ -117,9 +125,9 @@ def _record(
     recipe: Recipe,
     accelerator: Accelerator,
     budget: Budget,
+    kept_step: int,
 ) -> dict[str, Any]:
     """What was run and how it went, with no local path."""
-    kept_step = state.step if state.best_step is None else state.best_step
     return {
         "title": recipe.title,
         "dataset": state.options["dataset"],

@@ -1,0 +1,84 @@
+"""How far a model can be trusted: calibrated on its validation links, and judged on its test links."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ..evaluation.comparison import compare_with_baselines
+from ..evaluation.splits import index_of, shuffled
+from ..models.edges import EdgeIndex
+from ..models.link_predictor import LinkPredictor
+from ..models.model_graph import ModelGraph
+from .answers import Answers, Progress, best_answers, distinct_questions
+from .calibration import Calibration, fit_sharpness, reliability
+from .candidates import Candidates, choose, shortlist
+from .gaps import Gaps
+from .structure import Structure
+
+# Questions are bounded by the (question, entity) pairs that they score, within a least and a most.
+SWEPT_PAIRS, SWEPT_QUESTIONS = 2e9, (2_000, 100_000)
+HELD_OUT_SHARE_OF_QUESTIONS = 0.25
+MOST_HELD_OUT_TRIPLES = 2_500
+SHARPNESS_DEPTH = 128
+BACKTEST_ROWS = 100
+USUAL_RATE = 0.05
+
+
+def usual_questions(graph: ModelGraph) -> int:
+    return int(np.clip(SWEPT_PAIRS / len(graph.entities), *SWEPT_QUESTIONS))
+
+
+def known_edges(graph: ModelGraph, but: np.ndarray | None = None) -> EdgeIndex:
+    """Those of every split, `but` for some held-out triples."""
+    held_out = graph.held_out.codes
+    if but is not None:
+        held_out = np.setdiff1d(held_out, index_of(graph, but).codes, assume_unique=True)
+    return EdgeIndex(np.union1d(graph.edges.codes, held_out), len(graph.entities), len(graph.relations))
+
+
+def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[dict[str, Any], Answers]:
+    """The assessment, ready for JSON, and the answers to the usual questions that it rests on.
+
+    Each held-out split in turn plays the missing links, while the other counts as known.
+    """
+    graph, relations = model.graph, len(model.graph.relations)
+    count = min(MOST_HELD_OUT_TRIPLES, int(HELD_OUT_SHARE_OF_QUESTIONS * usual_questions(graph)))
+    validation, test = (
+        distinct_questions(shuffled(split)[:count]) for split in (graph.validation, graph.test)
+    )
+    true, known = index_of(graph, graph.validation), known_edges(graph, but=graph.validation)
+    sharpness = fit_sharpness(best_answers(model, validation, depth=SHARPNESS_DEPTH), true)
+    questions, _ = Gaps(graph.edges).widest(usual_questions(graph))
+    swept = best_answers(model, questions, sharpness, on_progress=on_progress)
+    links = shortlist(swept, known, Structure(known, graph.relations))
+    calibration = Calibration.fit(
+        sharpness,
+        links[np.arange(len(links.asked) if len(true) else 0)],  # no label says that none is missing
+        Candidates.each_of(best_answers(model, validation, sharpness), known),
+        true,
+        len(true) / len(graph.edges) or USUAL_RATE,
+    )
+    result: dict[str, Any] = {
+        "calibration": asdict(calibration),
+        "splits": {
+            "train": len(graph.edges) // 2,
+            "validation": len(graph.validation),
+            "test": len(graph.test),
+        },
+        **dict.fromkeys(("quality", "reliability", "backtest")),
+    }
+    if len(graph.test):
+        true, known = index_of(graph, graph.test), known_edges(graph, but=graph.test)
+        result["quality"] = compare_with_baselines(model, shuffled(graph.test)[:count])
+        tops = Candidates.each_of(best_answers(model, test, sharpness), known)
+        if len((tops := tops[tops.places == 0]).asked):
+            claimed = calibration.answer_probabilities(tops, relations)
+            result["reliability"] = reliability(claimed, true.positions(tops.asked) >= 0)
+        structure = Structure(known, graph.relations)
+        links = shortlist(swept, known, structure)
+        claimed = calibration.link_probabilities(links, relations)
+        rows = choose(links.asked.triples(), claimed, BACKTEST_ROWS, known, structure)
+        found = int((true.positions(links.asked[rows]) >= 0).sum())
+        result["backtest"] = {"listed": len(rows), "found": found, "claimed": float(claimed[rows].sum())}
+    return result, swept

@@ -1,0 +1,116 @@
+"""The best missing links of a whole graph, each with a probability and evidence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from datasets_scripts.graph import MIN_TRIPLES_TO_JUDGE
+
+from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
+from ..models.path_evidence import labelled
+from .answers import Progress, best_answers
+from .assessment import USUAL_RATE, assess, known_edges, usual_questions
+from .calibration import Calibration
+from .candidates import SHORTLIST, choose, shortlist
+from .evidence import evidence
+from .gaps import Gaps
+from .structure import Structure
+
+MAX_ROWS = 100_000
+SHORTLISTED_PER_ROW = 20
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """`rows` are best first. `meaning` explains their two probabilities, and `notes` are caveats."""
+
+    rows: list[dict[str, Any]]
+    assessment: dict[str, Any]
+    meaning: dict[str, str]
+    notes: list[str]
+
+
+def suggest(
+    model: LinkPredictor,
+    relation: str | None = None,
+    top_k: int = 100,
+    include_implied: bool = False,
+    per_entity: int | None = None,
+    max_questions: int | None = None,
+    on_progress: Progress | None = None,
+) -> Suggestions:
+    """Ranks the links that no split has, of every relation or of one, by the chance that they are missing.
+
+    Args:
+        include_implied: also list links that restate known ones, or that close a cycle in a hierarchy.
+        per_entity: the most rows that one entity may be in. By default 3, or 3% of them.
+        max_questions: how many (entity, relation, ?) to ask at most. By default it follows the graph's size.
+        on_progress: is told how many questions have been answered, and of how many.
+    """
+    for name, value in {"top_k": top_k, "per_entity": per_entity, "max_questions": max_questions}.items():
+        if not (value is None and name != "top_k") and (not isinstance(value, int | np.integer) or value < 1):
+            raise IHTError(f"{name} must be a whole number of at least 1, not {value}.")
+    if top_k > MAX_ROWS:
+        raise IHTError(f"top_k is over the limit of {MAX_ROWS:,}.")
+    graph, relations = model.graph, len(model.graph.relations)
+    only = None if relation is None else graph.relations.find(relation)
+    assessment, answers = model.config.assessment, None
+    if assessment is None:
+        assessment, answers = assess(model, on_progress)
+    calibration, known = Calibration(**assessment["calibration"]), known_edges(graph)
+    questions, asks_all = Gaps(graph.edges).widest(max_questions or usual_questions(graph), only)
+    if answers is None or only is not None or max_questions:
+        answers = best_answers(model, questions, calibration.sharpness, on_progress=on_progress)
+
+    structure = None if include_implied else Structure(known, graph.relations)
+    links = shortlist(answers, known, structure, max(SHORTLIST, SHORTLISTED_PER_ROW * top_k))
+    probabilities = calibration.link_probabilities(links, relations)
+    chosen = choose(links.asked.triples(), probabilities, top_k, known, structure, per_entity)
+    links, probabilities, table = links[chosen], probabilities[chosen], model.entity_table()
+    # Knowing that an answer is missing cannot make a link less likely.
+    if_missing = np.maximum(calibration.answer_probabilities(links, relations), probabilities)
+    rows = [
+        {
+            "rank": row + 1,
+            **triple,
+            "probability": float(probabilities[row]),
+            "answer_probability": float(if_missing[row]),
+            "score": float(links.scores[row]),
+            **evidence(model, table, known, links.asked[row : row + 1]),
+        }
+        for row, triple in enumerate(labelled(graph, links.asked.triples()))
+    ]
+    notes = _caveats(assessment)
+    if not asks_all:
+        notes.append(
+            f"The list comes from the {len(questions):,} questions (entity, relation, ?) that most likely "
+            "lack an answer. --max_questions asks more."
+        )
+    if len(rows) < top_k:
+        notes.append(f"Only {len(rows):,} links passed the filters. See --per_entity and --include_implied.")
+    return Suggestions(rows, assessment, _meaning(assessment["splits"]), notes)
+
+
+def _caveats(assessment: dict[str, Any]) -> list[str]:
+    held_out = assessment["splits"]["validation"]
+    if not held_out:
+        return ["The graph has no validation links, so the probabilities are not calibrated."]
+    is_rough = held_out < MIN_TRIPLES_TO_JUDGE
+    return [f"The probabilities are rough: only {held_out} held-out links calibrated them."] * is_rough
+
+
+def _meaning(splits: dict[str, int]) -> dict[str, str]:
+    missing = splits["validation"] or max(1, round(USUAL_RATE * splits["train"]))
+    return {
+        "probability": (
+            f"The chance that this link is true, if the graph lacks about {missing:,} links "
+            f"({missing / sum(splits.values()):.1%} of those it has) and they are like the ones held out of it. "
+            "In a graph with more gaps it is too low, and in a nearly complete one too high."
+        ),
+        "answer_probability": (
+            "The chance that this link is true, if you know that the entity it was found from lacks "
+            "a link of this relation."
+        ),
+    }

@@ -1,0 +1,53 @@
+"""Training on the held-out edges too, once they have judged and calibrated the model."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..completion.assessment import assess, usual_questions
+from ..models.model_graph import ModelGraph
+from .budget import Budget
+from .families import family_of
+from .loop import Loop
+from .run_state import RunState, StateFolder
+
+# Of a run's steps or minutes. The rates are lower, since nothing is left to catch an overfit.
+REFIT_SHARE, RATE_FACTOR = 0.1, 0.3
+
+
+def refit_steps(options: dict) -> int:
+    """Those of `max_steps` that are kept for the refit."""
+    return int(REFIT_SHARE * options["max_steps"]) * options["refit"]
+
+
+def refit_seconds(graph: ModelGraph, budget: Budget) -> float:
+    """What to keep of a budget: the assessment's time, and a share for the steps."""
+    if budget.seconds == math.inf:
+        return 0.0
+    questions = min(usual_questions(graph), len(graph.entities) * 2 * len(graph.relations))
+    return questions * budget.seconds_per_query + REFIT_SHARE * budget.seconds
+
+
+def refit(loop: Loop) -> None:
+    """Goes on from a finished `loop` with a short stage like its last. If stopped, it is redone whole."""
+    model, options, graph = loop.model, loop.state.options, loop.model.graph
+    loop.reporter.say(
+        "Judging and calibrating the model on its held-out links, before it is refitted on them."
+    )
+    model.config.assessment = loop.ranks.on_first(lambda: assess(model)[0])
+    model.graph = graph.with_edges(graph.held_out[:].triples())
+    stage = family_of(options["model"]).build_stages(
+        loop.recipe, model, np.empty(0), options["seed"], loop.ranks
+    )[-1]
+    stage = replace(
+        stage,
+        name="refit",
+        steps=math.ceil(stage.steps / 3) if options["max_steps"] is None else refit_steps(options),
+        learning_rates=[(RATE_FACTOR * rate, weights) for rate, weights in stage.learning_rates],
+    )
+    state, folder = RunState(options), StateFolder(loop.folder.path)
+    loop.budget.refit_seconds = loop.budget.ranking_seconds = 0.0
+    replace(loop, stages=[stage][: stage.steps], state=state, folder=folder, validator=None).run_stages()
+    loop.state.step, loop.state.queries = loop.state.step + state.step, loop.state.queries + state.queries
+    loop.state.spend("refit", sum(state.seconds_spent.values()))
