@@ -28,13 +28,10 @@ TINY_PAPER = {"entity_layers": 2, "total_batch_size": 0, "context_layers": 1, "c
     ("recipe", "settings"),
     [
         ("default", {}),
-        ("default", {"num_neighbors": 0}),
-        ("default", {"early_fusion": True}),
-        ("default", {"entity_text": "names", "random_init": True}),
-        ("default", {"stages": "table,encode_once,table"}),
+        ("default", {"num_neighbors": 0, "stages": "table,encode_once,table", "random_init": True}),
+        ("default", {"early_fusion": True, "entity_text": "names"}),
         ("paper", TINY_PAPER),
         ("paper", TINY_PAPER | {"num_neighbors": 0, "entity_text": "names", "random_init": True}),
-        ("paper", TINY_PAPER | {"early_fusion": True}),
     ],
 )
 def test_every_variant_learns_a_small_graph_by_heart(encoder, tmp_path, recipe, settings):

@@ -26,6 +26,7 @@ from ..training.run_state import STATE_FOLDER
 from . import tables
 
 SETTINGS = IHTRecipe.settings() | KGERecipe.settings()
+SUGGESTING = ("relation", "top_k", "include_implied", "per_entity", "max_questions")
 READING = ("entities", "relations", "head_column", "relation_column", "tail_column", "relation", "language")
 
 
@@ -77,6 +78,31 @@ def predict(arguments: Namespace) -> None:
         for name in ("head", "relation", "tail", "top_k", "include_known", "paths")
     }
     _show(arguments, _load(arguments.model).predict(**options), tables.predictions)
+
+
+def suggest(arguments: Namespace) -> None:
+    from tqdm import tqdm
+
+    from ..completion import outputs, suggestions
+    from ..training.hardware import uses_gpu
+
+    outputs.check_outputs(arguments.output_file, arguments.report)
+    model = _load(arguments.model).to("cuda" if uses_gpu() else "cpu")
+    options = {name: getattr(arguments, name) for name in SUGGESTING}
+    with tqdm(desc="questions", leave=False, disable=None) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        found = suggestions.suggest(model, on_progress=show, **options)
+    outputs.write_outputs(model, found, arguments.output_file, arguments.report)
+    for note in found.notes:
+        print(f"note: {note}", file=sys.stderr)
+    figures = {key: value for key, value in found.assessment.items() if key != "calibration"}
+    result = {"suggestions": found.rows, "meaning": found.meaning, "notes": found.notes, **figures}
+    _show(arguments, result, tables.suggestions)
+    print(f"Wrote {' and '.join(filter(None, (arguments.output_file, arguments.report)))}.", file=sys.stderr)
 
 
 def push(arguments: Namespace) -> None:

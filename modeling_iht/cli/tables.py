@@ -3,14 +3,28 @@
 from collections.abc import Sequence
 from typing import Any
 
+ROWS_SHOWN = 10
 METRIC_HEADINGS = ("queries", "MRR", "MR", "Hits@1", "Hits@3", "Hits@10")
 
 
 def graph_summary(summary: dict[str, Any]) -> str:
-    return (
+    lines = []
+    for file in summary["rows"]:
+        lines.append("{file}: {rows:,} rows, {kept:,} kept, {duplicate:,} duplicate".format(**file))
+        lines += [f"  {count:,} dropped: {reason}" for reason, count in file["dropped"].items()]
+    totals = (
         "{entities:,} entities, {relations:,} relations and {triples:,} triples: "
         "{train:,} train, {validation:,} validation, {test:,} test"
-    ).format(**summary)
+    )
+    return "\n".join([*map(_printable, lines), totals.format(**summary)])
+
+
+def suggestions(result: dict[str, Any]) -> str:
+    rows, names = result["suggestions"], ("head_name", "relation_name", "tail_name")
+    lines = [[f"{row['probability']:.2f}", *(row[name] for name in names)] for row in rows[:ROWS_SHOWN]]
+    table = _table([["probability", "head", "relation", "tail"], *lines], left_aligned=(1, 2, 3))
+    more = f"\n... and {len(rows) - ROWS_SHOWN:,} more" * (len(rows) > ROWS_SHOWN)
+    return f"{table}{more}\n\nProbability: {result['meaning']['probability']}"
 
 
 def predictions(rows: list[dict[str, Any]]) -> str:

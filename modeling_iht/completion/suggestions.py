@@ -94,11 +94,14 @@ def suggest(
 
 
 def _caveats(assessment: dict[str, Any]) -> list[str]:
-    held_out = assessment["splits"]["validation"]
+    held_out, quality, notes = assessment["splits"]["validation"], assessment["quality"], []
     if not held_out:
-        return ["The graph has no validation links, so the probabilities are not calibrated."]
-    is_rough = held_out < MIN_TRIPLES_TO_JUDGE
-    return [f"The probabilities are rough: only {held_out} held-out links calibrated them."] * is_rough
+        notes.append("The graph has no validation links, so the probabilities are not calibrated.")
+    elif held_out < MIN_TRIPLES_TO_JUDGE:
+        notes.append(f"The probabilities are rough: only {held_out} held-out links calibrated them.")
+    if quality and quality["overall"]["verdict"] != "better":
+        notes.append("On its test links, the model is not clearly better than a rule that needs no training.")
+    return notes
 
 
 def _meaning(splits: dict[str, int]) -> dict[str, str]:
@@ -106,7 +109,7 @@ def _meaning(splits: dict[str, int]) -> dict[str, str]:
     return {
         "probability": (
             f"The chance that this link is true, if the graph lacks about {missing:,} links "
-            f"({missing / sum(splits.values()):.1%} of those it has) and they are like the ones held out of it. "
+            f"({missing / sum(splits.values()):.1%} of those it has) and they are like the held-out ones. "
             "In a graph with more gaps it is too low, and in a nearly complete one too high."
         ),
         "answer_probability": (

@@ -119,8 +119,8 @@ def _rank_batch(
         ahead = scores >= to_beat[:, None]
         ahead[_among(entities, np.arange(len(queries)), queries.answers)] = False
         for index in known:
-            others = index.answers(queries, *bounds)
-            ahead[_among(entities, others.rows, others.targets)] = False
+            others = index.answers(queries, *bounds).in_columns(entities)
+            ahead[others.rows, others.targets] = False
         ranks += ahead[:, first_new - start :].sum(1)
     return ranks.cpu().numpy()
 

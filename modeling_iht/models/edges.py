@@ -52,6 +52,11 @@ class Edges:
     def __getitem__(self, keep: np.ndarray) -> "Edges":
         return Edges(self.rows[keep], self.relations[keep], self.targets[keep])
 
+    def in_columns(self, entities: np.ndarray) -> "Edges":
+        """Those that lead to one of the ascending `entities`, with its place there as their target."""
+        columns = find_sorted(entities, self.targets)
+        return Edges(self.rows, self.relations, columns)[columns >= 0]
+
 
 def places_in_runs(counts: np.ndarray) -> np.ndarray:
     """[2, 3] -> [0, 1, 0, 1, 2]"""

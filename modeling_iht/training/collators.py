@@ -12,7 +12,7 @@ import torch
 
 from ..kernels.fused import FusedKernels
 from ..models.edge_profile import hidden_features, profile_features
-from ..models.edges import EdgeIndex, Edges, Queries, find_sorted, places_in_runs, sorted_unique
+from ..models.edges import EdgeIndex, Queries, find_sorted, places_in_runs, sorted_unique
 from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction
 from ..models.neighborhood import Neighborhood, look_around, path_sweeps
@@ -123,7 +123,7 @@ class _Collator:
         others = sorted_unique(own if self.config.early_fusion else np.r_[own.ravel(), context.ravel()])
         entities = np.r_[negatives, others[(others >= 0) & (find_sorted(negatives, others) < 0)]]
         own_rows, context_rows = self._rows_in(entities, own, context)
-        known = in_columns(edges.answers_among(queries, negatives), negatives)
+        known = edges.answers_among(queries, negatives).in_columns(negatives)
         tried = Queries(queries.sources[:, None], queries.relations[:, None], own)
         is_masked = ((own < 0) | (edges.positions(tried) >= 0)) & (np.arange(own.shape[1]) > 0)
         firsts = width * np.arange(len(queries))[:, None]
@@ -248,12 +248,6 @@ def _paths_to(is_kept: np.ndarray, seen: Neighborhood) -> tuple[np.ndarray, np.n
         np.column_stack([is_used.cumsum(dtype=np.int32)[kinds], is_kept.cumsum(dtype=np.int32)[pairs]]) - 1
     )
     return paths, seen.strengths[places], seen.kinds.compress(is_used, axis=0)
-
-
-def in_columns(edges: Edges, entities: np.ndarray) -> Edges:
-    """The edges that lead to one of the batch's entities, with its column as their target."""
-    columns = find_sorted(entities, edges.targets)
-    return Edges(edges.rows, edges.relations, columns)[columns >= 0]
 
 
 def as_queries(rows: Rows) -> Queries:

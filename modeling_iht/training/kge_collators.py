@@ -11,7 +11,7 @@ import torch
 from ..models.edges import Queries, find_sorted, sorted_unique
 from ..models.errors import IHTError
 from ..models.pretrain_kge import PretrainKGEForLinkPrediction
-from .collators import Batch, Rows, as_queries, in_columns, new_rng
+from .collators import Batch, Rows, as_queries, new_rng
 from .samplers import Subgraph
 
 SOURCES = ("tables", "tokens", "encodings")
@@ -102,7 +102,7 @@ class PretrainKGECollator:
         spared = self.spares_source is not None and self.spares_source[queries.relations]
         weights[rows, sources] = np.where(spared, -np.inf, 0)  # always there, so it stands for itself alone
         if self.mask_known:
-            known = in_columns(self.graph.edges.answers_among(queries, entities), entities)
+            known = self.graph.edges.answers_among(queries, entities).in_columns(entities)
             weights[known.rows, known.targets] = -np.inf
         weights[rows, labels] = 0
         return {"sources": sources, "labels": labels, "log_weights": weights}
