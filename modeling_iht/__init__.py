@@ -17,6 +17,7 @@ with collector_paused():
     from .models.pretrain_kge import PretrainKGEForLinkPrediction
 
 if TYPE_CHECKING:
+    from .completion.outputs import write_outputs
     from .completion.suggestions import suggest
     from .evaluation.classification import classify_triples
     from .evaluation.link_prediction import evaluate_model
@@ -47,6 +48,7 @@ _LAZY = {
     "evaluate_model": "evaluation.link_prediction",
     "suggest": "completion.suggestions",
     "train": "training.run",
+    "write_outputs": "completion.outputs",
 }
 
 __all__ = [
@@ -68,6 +70,7 @@ __all__ = [
     "evaluate_model",
     "suggest",
     "train",
+    "write_outputs",
 ]
 
 

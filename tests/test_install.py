@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
 from toy import ROOT, SMALL_FLAGS
 
 
@@ -16,49 +15,35 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_runs_the_main_job(dataset, encoder, tmp_path, source):
+def installed_files(site):
+    return {path.relative_to(site) for path in site.rglob("*") if path.parent.suffix != ".dist-info"}
+
+
+def test_an_installed_package_runs_the_main_job(dataset, encoder, tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "runs", "dist")
     project, site = shutil.copytree(ROOT, tmp_path / "project", ignore=ignored), tmp_path / "site"
-    if source == "wheel":
-        run(
-            sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, project
-        )  # by way of the sdist
-        (requirement,) = tmp_path.glob("*.whl")
-    else:
-        author = [
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.invalid",
-            "-c",
-            "commit.gpgsign=false",
-        ]
-        for step in (["init"], ["add", "."], ["commit", "-m", "Test"]):
-            run("git", *author, *step, cwd=project)
-        requirement = f"git+{project.as_uri()}"
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, project)  # by way of the sdist
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], ["commit", "-m", "Test"]):
+        run("git", *author, *step, cwd=project)
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation"]
-    run(*pip, "--target", site, requirement)
+    run(*pip, "--no-compile", "--target", site, *tmp_path.glob("*.whl"))
+    run(*pip, "--no-compile", "--target", tmp_path / "from-git", f"git+{project.as_uri()}")
+    assert installed_files(tmp_path / "from-git") == installed_files(site)
 
     # Without site's start-up files, the checkout that an editable install adds is out of reach.
     libraries = [path for path in sys.path if path.endswith("-packages")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *libraries])}
+    environment["NUMBA_DISABLE_JIT"] = (
+        "1"  # a new folder has no compiled loops, and these few steps need none
+    )
 
     def iht(*arguments):
         return run(
             sys.executable, "-S", site / "bin" / "iht", *arguments, "--json", cwd=tmp_path, env=environment
         )
 
-    iht(
-        "train",
-        "--dataset",
-        dataset,
-        "--text_encoder",
-        encoder,
-        "--output_dir",
-        "model",
-        "--max_steps",
-        3,
-        *SMALL_FLAGS,
-    )
-    assert len(json.loads(iht("predict", "model", "--head", "000", "--relation", "married_to"))) == 10
+    options = ["--text_encoder", encoder, "--max_steps", 3, "--path_hops", 1, *SMALL_FLAGS]
+    iht("train", "--dataset", dataset, "--output_dir", "model", *options)
+    result = json.loads(iht("suggest", "model", "--output_file", "links.csv", "--report", "report.html"))
+    assert result["suggestions"][0]["head_name"] in (tmp_path / "report.html").read_text(encoding="utf-8")
