@@ -19,6 +19,8 @@ from transformers import AutoModel
 from datasets_scripts import KnowledgeGraph, load_graph
 from modeling_iht import TrainingArguments, evaluate_model, train
 
+# No run drops layers to suit its budget, and smaller batches leave the encoder enough steps.
+SCALED_DOWN = {"entity_layers": 6, "batch_entities": 96}
 ROWS = {
     "default": {},
     "default-seed-1": {"seed": 1},
@@ -53,7 +55,7 @@ def connected_part(graph, entities):
 
 def measure(graph, minutes, seed=0, **settings):
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"entity_layers": 6} | settings  # or a run would drop layers to suit its budget
+        settings = SCALED_DOWN | settings
         record = train(graph, TrainingArguments(folder, settings=settings, seed=seed, max_minutes=minutes))
         model = AutoModel.from_pretrained(folder)
         found = {
