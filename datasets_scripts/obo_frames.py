@@ -1,14 +1,13 @@
-"""OBO syntax: a file's Term and Typedef frames, parsed by fastobo.
+"""OBO syntax: a file's frames, parsed by fastobo.
 
 fastobo sees one frame at a time, and only the lines that matter here. It is strict about lines that we have
 no use for, such as dates and synonyms, and it aborts on a comment line inside a frame.
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import fastobo
 
@@ -17,48 +16,42 @@ from .lines import read_lines
 
 _TAG = re.compile(r"([\w-]+)\s*:\s*(.*)")
 _UP_TO_CLOSING_QUOTE = re.compile(r'^"(?:[^"\\]|\\.)*\\\\(?=")')
-_USED_TAGS = {"id", "name", "def", "namespace", "is_a", "relationship", "is_obsolete"}
-_UNUSED_TERM_TAGS = {
-    *("alt_id", "builtin", "comment", "consider", "created_by", "creation_date", "disjoint_from"),
-    *("equivalent_to", "intersection_of", "is_anonymous", "property_value", "replaced_by", "subset"),
-    *("synonym", "union_of", "xref"),
-}
+_QUALIFIERS_OR_REMARK = re.compile(r'\s(\{[^\s={}]+="|!)')
+_ESCAPE_OR_SPECIAL = re.compile(r"(\\.)|[{}!\\]")
+_PLAIN_XREF = re.compile(r"[A-Za-z][A-Za-z0-9_]*:[A-Za-z0-9_]+(?!\S)")
 _FRAME_KINDS = ("[Term]", "[Typedef]", "[Instance]")
 
 _Lines = list[tuple[int, str]]
 
 
-def read_frames(path: Path, notes: list[str]) -> Iterator[tuple[Any, str]]:
-    """Yield each fastobo TermFrame or TypedefFrame with the file's default namespace."""
-    namespace = ""
-    skipped: Counter[str] = Counter()
+class Frame(NamedTuple):
+    """The file's header has the kind "" and no id. An instance's instance_of comes as an is_a clause."""
+
+    kind: str
+    id: str
+    clauses: list[Any]
+    unparsed: list[tuple[str, str]]  # (tag, value)
+
+
+def read_frames(path: Path, used_tags: Mapping[str, Collection[str]]) -> Iterator[Frame]:
+    """`used_tags` are those to parse, by kind of frame."""
     for kind, start, lines in _stanzas(path):
-        clauses = []
+        clauses, unparsed = [], []
         for number, line in lines:
             if not (match := _TAG.fullmatch(line)):
                 raise line_error(path, number, f'expected "tag: value", but found {excerpt(line)}.')
             tag, value = match.groups()
-            if not kind and tag == "default-namespace":
-                namespace = value.partition("!")[0].strip()
-            elif not kind and tag in ("id", "is_a", "relationship"):
+            if not kind and tag in ("id", "is_a", "relationship"):
                 raise line_error(path, number, f"expected [Term] above {excerpt(line)}.")
-            elif not kind and tag == "import":
-                skipped["imports, which are never fetched"] += 1
-            elif tag in _USED_TAGS:
-                if tag == "def":  # fastobo refuses text that ends in a backslash. The space is trimmed later.
-                    value = _UP_TO_CLOSING_QUOTE.sub(r"\g<0> ", value)
-                if value or tag not in ("name", "def", "namespace"):
-                    clauses.append((number, f"{tag}: {value}"))
-            elif kind == "[Term]" and tag not in _UNUSED_TERM_TAGS:
-                skipped[f"lines with the unknown tag {excerpt(tag)}"] += 1
-        if kind == "[Instance]":
-            skipped["[Instance] frames"] += 1
-        elif kind:
-            yield _parse(path, kind, start, clauses), namespace
-    if skipped:
-        notes.append(
-            f"Skipped in {path.name}: {'; '.join(f'{what} ({n:,})' for what, n in skipped.items())}."
-        )
+            if kind and (tag == "id" or tag in used_tags[kind]) and (clause := _for_fastobo(tag, value)):
+                clauses.append((number, clause))
+            else:
+                unparsed.append((tag, value))
+        if kind:
+            parsed = _parse(path, kind, start, clauses)
+            yield Frame(kind, id_text(parsed.id), list(parsed), unparsed)
+        else:
+            yield Frame(kind, "", [], unparsed)
 
 
 def id_text(ident: Any) -> str:
@@ -66,6 +59,23 @@ def id_text(ident: Any) -> str:
     if isinstance(ident, fastobo.id.PrefixedIdent):
         return f"{ident.prefix}:{ident.local}"
     return str(ident.unescaped if isinstance(ident, fastobo.id.UnprefixedIdent) else ident)
+
+
+def _for_fastobo(tag: str, value: str) -> str | None:
+    """The clause in a form that fastobo reads rightly, or None if it holds nothing of use."""
+    if value[:1] in ("", "!") and tag in ("name", "def", "comment", "namespace"):
+        return None
+    match tag:
+        case "def":  # fastobo refuses text that ends in a backslash. The space is trimmed later.
+            value = _UP_TO_CLOSING_QUOTE.sub(r"\g<0> ", value)
+        case "name" | "comment":  # People do not escape "{" or "!" in prose.
+            prose = _QUALIFIERS_OR_REMARK.split(value, maxsplit=1)[0]
+            value = _ESCAPE_OR_SPECIAL.sub(lambda match: match[1] or "\\" + match[0], prose)
+        case "xref":
+            return f"xref: {match[0]}" if (match := _PLAIN_XREF.match(value)) else None
+        case "instance_of":
+            tag = "is_a"
+    return f"{tag}: {value}"
 
 
 def _stanzas(path: Path) -> Iterator[tuple[str, int, _Lines]]:
@@ -88,7 +98,8 @@ def _parse(path: Path, kind: str, start: int, clauses: _Lines) -> Any:
     ids = [clause for clause in clauses if clause[1].startswith("id:")]
     if len(ids) != 1:
         raise line_error(path, start, f"this {kind} must have one id, but has {len(ids)}.")
-    lines = [(start, kind), *ids, *(clause for clause in clauses if clause is not ids[0])]
+    header = "[Term]" if kind == "[Instance]" else kind  # fastobo aborts on an instance's relationship.
+    lines = [(start, header), *ids, *(clause for clause in clauses if clause is not ids[0])]
     try:
         return fastobo.loads("".join(f"{line}\n" for _, line in lines), threads=1)[0]
     except SyntaxError as error:

@@ -1,0 +1,159 @@
+"""RDF and OWL files: which statements are edges, and which nodes entities."""
+
+from functools import cache
+from pathlib import Path
+
+from . import ontology as reasons
+from . import rdf_vocabulary as words
+from .fragment import Fragment
+from .iris import OBO, RDF_TYPE, SUBCLASS_OF, local_name, obo_id
+from .rdf_axioms import INTERSECTION_OF, is_blank
+from .rdf_contents import Contents
+from .rdf_syntax import is_rdf
+
+__all__ = ["is_rdf", "read_rdf"]
+
+_EQUIVALENT_CLASS, _IMPORTS = words.OWL + "equivalentClass", words.OWL + "imports"
+_WIKIDATA_ENTITY, _WIKIDATA_CLAIM = words.WIKIDATA + "entity/", words.WIKIDATA + "prop/direct/"
+_CITING_ROLES = (reasons.HEADER, reasons.SUBSET, reasons.PROVENANCE, reasons.PROPERTY, words.REIFICATION)
+
+
+def read_rdf(path: Path, language: str = "en") -> Fragment:
+    """A row is a statement. `language` is the tag of the text to prefer."""
+    return _Reader(Contents(path, language)).read()
+
+
+class _Reader:
+    def __init__(self, contents: Contents) -> None:
+        self.contents, self.ontology = contents, contents.ontology
+        members = contents.members
+        self.concepts = members[words.CONCEPT]
+        self.classes = {head for head, relation, _ in contents.links if relation == SUBCLASS_OF}
+        self.classes.update(*(members[type_] for type_ in words.CLASS_TYPES))
+        self.annotation_properties = members[words.OWL + "AnnotationProperty"] - words.SEMANTIC_RELATIONS
+        self.own_prefixes = tuple(
+            iri.removesuffix(".owl") + "#" for iri in members[words.OWL + "Ontology"] if iri.startswith(OBO)
+        )
+        self.cited: set[str] = set()  # What bookkeeping points at, such as a curator.
+
+    def read(self) -> Fragment:
+        contents, ontology = self.contents, self.ontology
+        self._mark_wikibase_pages()
+        for link in contents.links:
+            self._add_link(link)
+        contents.drop_values()
+        self._choose_entities()
+        self._choose_relations()
+        self._add_notes()
+        default_namespace = min(contents.default_namespaces, default="")
+        default_types = dict.fromkeys(contents.stated_ids if default_namespace else (), default_namespace)
+        return ontology.to_fragment(cache(self._graph_id), default_types)
+
+    def _add_notes(self) -> None:
+        contents, ontology = self.contents, self.ontology
+        ontology.note_imports([tail for _, relation, tail in contents.links if relation == _IMPORTS])
+        if unnamed := sum(map(is_blank, ontology.text["name"])):
+            ontology.notes.append(
+                f"{ontology.path.name} has things with a name but no IRI ({unnamed:,}). They are left out "
+                'with their links. Give them an IRI ("@id" in JSON-LD) to keep them.'
+            )
+
+    def _mark_wikibase_pages(self) -> None:
+        items = self.contents.members[words.WIKIBASE + "Item"]
+        for head, relation, tail in self.contents.links if items else ():
+            if relation in words.ABOUT and tail in items:
+                self.contents.roles[head] = reasons.CROSS_REFERENCE
+
+    def _add_link(self, link: reasons.Edge) -> None:
+        head, relation, tail = link
+        ontology, is_expression = self.ontology, self.contents.expressions.is_expression
+        if relation == _EQUIVALENT_CLASS and is_expression(head):
+            head, tail = tail, head
+        if relation in (RDF_TYPE, SUBCLASS_OF) and tail in words.OBSOLETE_CLASSES:
+            ontology.obsolete.add(head)
+        if reason := self.contents.why_no_entity(head):
+            ontology.dropped[reason] += 1
+            if reason in _CITING_ROLES and not words.is_built_in(relation):
+                self.cited.add(tail)
+        elif relation in (SUBCLASS_OF, RDF_TYPE, _EQUIVALENT_CLASS, INTERSECTION_OF) and is_expression(tail):
+            self._add_implied_edges(head, RDF_TYPE if relation == RDF_TYPE else SUBCLASS_OF, tail)
+        elif relation == RDF_TYPE and words.is_built_in(tail):
+            ontology.declarations[head] += 1
+        elif relation == RDF_TYPE and head in self.concepts and not self._is_term(tail):
+            # A kind of concept that the file does not declare, such as Facet, is part of its format.
+            ontology.offer_text(head, "type", local_name(tail), (4,))
+            self.cited.add(tail)
+        elif reason := self._why_bookkeeping(head, relation, tail):
+            ontology.dropped[reason] += 1
+            if reason != reasons.AXIOM:
+                self.cited.add(tail)
+        elif reason := self.contents.why_no_entity(tail):
+            ontology.dropped[reason] += 1
+        else:
+            ontology.edges.append(link)
+
+    def _is_term(self, node: str) -> bool:
+        return node in self.classes or node in self.concepts
+
+    def _why_bookkeeping(self, head: str, relation: str, tail: str) -> str | None:
+        if reason := words.why_no_edge(relation):
+            return reason
+        if self._is_term(head):
+            if relation in words.AUTHORSHIP:
+                return reasons.PROVENANCE
+            if relation in self.annotation_properties and not self.concepts >= {head, tail}:
+                return reasons.ANNOTATION
+        if relation.startswith(words.WIKIDATA) and not tail.startswith(_WIKIDATA_ENTITY):
+            return reasons.CROSS_REFERENCE
+        return None
+
+    def _add_implied_edges(self, head: str, kind_of: str, expression: str) -> None:
+        contents, ontology = self.contents, self.ontology
+        edges = [
+            (head, relation, tail)
+            for relation, tail in contents.expressions.implied_links(expression, kind_of)
+            if not (contents.why_no_entity(tail) or contents.expressions.is_expression(relation))
+        ]
+        ontology.edges += edges
+        if edges:
+            # An intersection's further edges stand for rows of its list.
+            ontology.dropped[words.BLANK] -= len(edges) - 1
+        else:
+            ontology.dropped[reasons.AXIOM] += 1
+
+    def _choose_entities(self) -> None:
+        contents, ontology = self.contents, self.ontology
+        only_cited = {node for node in self.cited - contents.stated_ids.keys() if not self._is_term(node)}
+        for head, relation, tail in ontology.edges if only_cited else ():
+            only_cited.discard(tail)
+            if relation != RDF_TYPE:
+                only_cited.discard(head)
+        edges = [edge for edge in ontology.edges if edge[0] not in only_cited]
+        ontology.dropped[reasons.NO_ENTITY] += len(ontology.edges) - len(edges)
+        ontology.edges = edges
+        # OWL tools declare every OBO term that an axiom mentions, where the OBO file has no frame for it.
+        declared = {node for node in ontology.declarations if not node.startswith(OBO)}
+        described = declared.union(contents.stated_ids, *ontology.text.values())
+        ontology.entities = {node for node in described - only_cited if not contents.why_no_entity(node)}
+        ontology.obsolete = {node for node in ontology.obsolete if not contents.why_no_entity(node)}
+
+    def _choose_relations(self) -> None:
+        ontology = self.ontology
+        properties = {node for node, role in self.contents.roles.items() if role == reasons.PROPERTY}
+        ontology.relations = properties - self.annotation_properties
+        # Wikidata describes a relation under another IRI than the one that its edges use.
+        for offers in ontology.text.values():
+            for node in [node for node in offers if node.startswith(_WIKIDATA_ENTITY + "P")]:
+                if (claim := _WIKIDATA_CLAIM + local_name(node)) not in offers:
+                    offers[claim] = offers.pop(node)
+                    ontology.relations.add(claim)
+
+    def _graph_id(self, iri: str) -> str:
+        """The id that the same thing has in the ontology's OBO file, or else its IRI."""
+        for stated in sorted(self.contents.stated_ids.get(iri, ())):
+            if ":" not in stated and iri in self.ontology.relations:
+                return stated
+            # An id that disagrees with the IRI is a slip, and would merge two terms.
+            if iri in (OBO + stated.replace(":", "_", 1), OBO + stated.replace(":", "#_", 1)):
+                return obo_id(iri) if iri in self.ontology.relations and obo_id(iri) != iri else stated
+        return (iri.partition("#")[2] or iri) if iri.startswith(self.own_prefixes) else obo_id(iri)
