@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from .archives import unpack
 from .errors import GraphError
 from .graph import KnowledgeGraph
@@ -14,12 +12,11 @@ from .openke import read_ids, read_numbered_triples
 from .settings import Setting, choose_setting
 from .text_files import read_json_text, read_text
 from .triple_files import read_triples
-from .triples import Triples, number_triples
+from .triples import MIN_ROWS_TO_SUSPECT_HEADER, Triples, first_row_is_foreign, number_triples
 
 _SPLIT_STEMS = {"train": ("train",), "validation": ("dev", "valid", "validation"), "test": ("test",)}
 _PREFIXES: dict[Setting, str] = {"transductive": "", "inductive": "ind-"}
 _EXTENSIONS = (".tsv", ".txt", ".tsv.gz", ".txt.gz")
-_MIN_ROWS_TO_SUSPECT_HEADER = 10  # In a tinier graph, labels that occur once are ordinary.
 
 
 def is_benchmark(folder: Path) -> bool:
@@ -81,13 +78,10 @@ def _settings(folder: Path) -> list[Setting]:
 def _suspect_headers(arrays: Mapping[str, Triples]) -> Iterator[str]:
     """The splits whose first row may be a header of column names that we do not know."""
     later_rows = [triples[1:] for triples in arrays.values()]
-    if sum(map(len, later_rows)) < _MIN_ROWS_TO_SUSPECT_HEADER:
+    if sum(map(len, later_rows)) < MIN_ROWS_TO_SUSPECT_HEADER:
         return
     for split, triples in arrays.items():
-        if len(triples) and not any(
-            (rows[:, 1] == triples[0, 1]).any() or np.isin(rows[:, ::2], triples[0, ::2]).any()
-            for rows in later_rows
-        ):
+        if len(triples) and first_row_is_foreign(triples, later_rows):
             yield split
 
 

@@ -10,7 +10,7 @@ from .triples import Triples, no_triples
 
 @dataclass
 class Fragment:
-    """Each row of the file is one of `triples`, one of `text_rows`, or counted in `dropped`.
+    """Each row of the file is one of `triples`, or is counted in one of the numbers below.
 
     Attributes:
         entity_ids, relation_ids: Distinct. An entity need not have an edge.
@@ -19,6 +19,8 @@ class Fragment:
         obsolete: Entities that leave the graph with their edges, whichever file has them.
         text_rows: Rows that were kept for an entity or its text, and not as an edge.
         dropped: How many rows were left out, by reason.
+        repeated_text_rows: Rows of a node table that repeat an id. They are not among `text_rows`.
+        sheet: The part of a file that has several, each of which is a fragment.
     """
 
     path: Path
@@ -31,3 +33,5 @@ class Fragment:
     text_rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    repeated_text_rows: int = 0
+    sheet: str = ""

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from . import prepared
+from .accounting import RowCount
 from .errors import GraphError, excerpt
 from .tables import ENTITY_SCHEMA, RELATION_SCHEMA, Ids, Text, id_table, with_text
 from .triples import Triples, drop_duplicates, no_triples, number_triples, triple_keys
@@ -47,6 +48,7 @@ class KnowledgeGraph:
         candidate_rule: Which entities a held-out query is ranked against. "seen_so_far" is Daza et al.'s
             protocol: those of train and validation for validation, and all for test. "own_split" is
             inductive Wikidata5M's: those of the query's split alone.
+        rows: What became of the rows of each of a user's own files. They are not saved.
     """
 
     entities: pa.Table
@@ -62,6 +64,7 @@ class KnowledgeGraph:
     license: str = ""
     credit: str = ""
     candidate_rule: CandidateRule = "all"
+    rows: tuple[RowCount, ...] = ()
 
     def __post_init__(self) -> None:
         _check_table("entities", self.entities, ENTITY_SCHEMA)
@@ -179,6 +182,7 @@ class KnowledgeGraph:
             "candidate_rule": self.candidate_rule,
             "license": self.license,
             "credit": self.credit,
+            "rows": [count.summary() for count in self.rows],
         }
 
     def warnings(self) -> list[str]:

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import GraphError
 from .graph import KnowledgeGraph
-from .triples import Triples, drop_duplicates, no_triples
+from .triples import Triples, drop_duplicates, in_fixed_order, no_triples
 
 HELD_OUT_SHARE = 0.1
 TRAIN, VALIDATION, TEST = range(3)
@@ -18,14 +17,10 @@ def split_by_entities(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
     triples = drop_duplicates(
         np.concatenate([*graph.splits.values()]), graph.num_entities, graph.num_relations
     )
-    triples = triples[np.lexsort(triples.T)]
+    triples = in_fixed_order(triples, graph.num_entities)
     random = np.random.RandomState(seed % 2**32)  # Its stream is the same in every version of NumPy.
     split_of = _choose_entities(triples, graph.num_entities, random)[triples[:, ::2]].max(axis=1)
     train, validation, test = (triples[split_of == split] for split in (TRAIN, VALIDATION, TEST))
-    if not len(validation) or not len(test):
-        raise GraphError(
-            f"{graph.name} is too small for an inductive split: too few entities can be held out."
-        )
     note = f"This inductive split of {graph.name} was made here, with seed {seed}. It is not a published one."
     return replace(
         graph,

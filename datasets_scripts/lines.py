@@ -1,13 +1,13 @@
 """Bytes to lines of text, one at a time. `line_blocks` does the same in bulk."""
 
-import gzip
+import io
 import re
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .errors import line_error, unreadable
+from .errors import line_error
+from .unpacking import open_unpacked
 
 MAX_LINE_LENGTH = 1_000_000
 
@@ -17,24 +17,23 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield (line number, text) for the lines of a UTF-8 or gzipped UTF-8 file that are not blank.
+    """Yield (line number, text) for the lines that are not blank."""
+    for number, line in enumerate(every_line(path), 1):
+        if not line.isspace():
+            yield number, line.removesuffix("\n")
+
+
+def every_line(path: Path) -> Iterator[str]:
+    """The lines of a UTF-8 file, compressed or not, each with its ending as LF.
 
     Only LF, CRLF and CR end a line, so a label may hold U+2028 and the like.
     """
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
-            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
-                line = line.removesuffix("\n")
-                if not line.isascii() and _UNDECODED.search(line):
-                    raise line_error(path, number, "this is not UTF-8 text. Save the file as UTF-8.")
-                if "\0" in line:
-                    raise line_error(path, number, "found a NUL byte. Save the file as UTF-8 text.")
-                if len(line) > MAX_LINE_LENGTH:
-                    raise line_error(
-                        path, number, f"over the limit of {MAX_LINE_LENGTH:,} characters a line."
-                    )
-                if line and not line.isspace():
-                    yield number, line
-    except (OSError, EOFError, zlib.error) as error:
-        raise unreadable(path, error) from error
+    with open_unpacked(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape") as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
+            if not line.isascii() and _UNDECODED.search(line):
+                raise line_error(path, number, "this is not UTF-8 text. Save the file as UTF-8.")
+            if "\0" in line:
+                raise line_error(path, number, "found a NUL byte. Save the file as UTF-8 text.")
+            if len(line) > MAX_LINE_LENGTH and not line.endswith("\n"):
+                raise line_error(path, number, f"over the limit of {MAX_LINE_LENGTH:,} characters a line.")
+            yield line

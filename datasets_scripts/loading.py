@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,23 +13,28 @@ from .benchmarks import is_benchmark, read_benchmark, read_packed_benchmark
 from .catalog import BENCHMARKS
 from .downloads import download_prepared
 from .errors import GraphError
+from .extra_text import with_text_from
 from .graph import KnowledgeGraph
 from .inductive_split import split_by_entities
 from .named import load_named
-from .obo import is_obo, read_obo
 from .prepared import is_prepared
 from .settings import Setting, choose_setting
-from .text_files import read_text
+from .table_files import TABLE_SUFFIXES
+from .table_layout import Column, ColumnChoice
+from .unpacking import unpacked_name
+from .user_files import files_in, is_user_file, read_user_files
 from .wikidata5m import SPLIT_ARCHIVES, is_wikidata5m, read_wikidata5m
+from .zip_files import is_zip, unzipped
 
 PathLike = str | os.PathLike[str]
 
 _SUPPORTED = (
-    f"A source is a benchmark's name ({', '.join(BENCHMARKS)}), a folder made by `iht prepare` or such a "
-    "data set on the Hub (owner/name), a folder or .tar.gz with train, valid (or dev) and test triples as "
-    ".tsv, .txt or OpenKE *2id.txt files, a folder of Wikidata5M's files, or OBO files (.obo, .obo.gz)."
+    "A source is a table (.csv, .tsv, .txt, .parquet, .jsonl, .json, .xlsx), an RDF, OWL or OBO file, "
+    "perhaps as .gz, .bz2 or .xz, or a folder or .zip of such files. Or it comes split: a benchmark's name "
+    f"({', '.join(BENCHMARKS)}), a folder made by `iht prepare` or such a data set on the Hub (owner/name), "
+    "or a benchmark's folder or .tar.gz."
 )
-_FILE_ENDINGS = (".obo", ".gz", ".tsv", ".txt", ".csv")
+_FILE_ENDINGS = (*TABLE_SUFFIXES, ".obo", ".owl", ".ttl", ".rdf", ".nt", ".jsonld", ".zip")
 
 
 def load_graph(
@@ -38,52 +44,85 @@ def load_graph(
     relations: PathLike | None = None,
     split: Setting | None = None,
     seed: int = 0,
+    head_column: Column | None = None,
+    relation_column: Column | None = None,
+    tail_column: Column | None = None,
+    relation: str | None = None,
+    language: str = "en",
 ) -> KnowledgeGraph:
-    """Read a graph by a benchmark's name, or from a folder, an archive, a Hub data set or OBO files.
+    """Read a graph from tables and ontologies, or by a benchmark's name, folder or Hub data set.
 
     Args:
-        source, more_sources: One source, or OBO files that together make one graph. A path that exists
-            wins over a name.
-        entities: Tab-separated (id, text) files that supply or replace entity text. Later files win.
+        source, more_sources: Files and folders that together make one graph, or one source that comes
+            split. A path that exists wins over a name.
+        entities: Node tables, or files of id, tab and text, that supply or replace the entities' text.
+            Later files win.
         relations: One such file for the relations.
         split: "transductive" or "inductive", for a source that holds both. One that has no inductive
             split is split anew, by holding out entities.
         seed: Chooses the held-out triples of a source that does not come split.
+        head_column, relation_column, tail_column: By name or by number from 1, for tables whose header
+            does not tell.
+        relation: The relation of every row, in tables that have no column for it.
+        language: The tag of the text to prefer in RDF.
 
     Raises:
         GraphError: For anything wrong with the files.
     """
+    choice = ColumnChoice(head_column, relation_column, tail_column, relation)
+    entity_files = list(map(Path, [entities] if isinstance(entities, str | os.PathLike) else entities or ()))
+    relation_files = [] if relations is None else [Path(relations)]
     try:
-        graph = _read_sources([os.fspath(path) for path in (source, *more_sources)], split, seed)
+        with ExitStack() as stack:
+            sources = [
+                os.fspath(stack.enter_context(unzipped(Path(path))) if is_zip(Path(path)) else path)
+                for path in (source, *more_sources)
+            ]
+            if _are_user_files(sources, choice):
+                paths = list(map(Path, sources))
+                graph = read_user_files(paths, choice, language, seed, entity_files + relation_files)
+            else:
+                graph = _read_whole_source(sources[0], split)
     except OSError as error:  # From looking at a folder; the readers report their own files.
         raise GraphError(f"Cannot read {error.filename or source}: {error.strerror}.") from error
     if split == "inductive" and graph.candidate_rule == "all":
         graph = split_by_entities(graph, seed)
-    notes = list(graph.notes)
-    for path in [entities] if isinstance(entities, str | os.PathLike) else entities or ():
-        graph = graph.with_text(entities=read_text(Path(path), graph.entities, notes))
-    if relations is not None:
-        graph = graph.with_text(relations=read_text(Path(relations), graph.relations, notes))
-    # `replace` checks the graph again, which a big one feels.
-    return graph if tuple(notes) == graph.notes else replace(graph, notes=tuple(notes))
+    for path in entity_files:
+        graph = with_text_from(graph, path, "entities")
+    for path in relation_files:
+        graph = with_text_from(graph, path, "relations")
+    return graph
 
 
-def _read_sources(sources: list[str], setting: Setting | None, seed: int) -> KnowledgeGraph:
-    paths = [Path(source) for source in sources]
-    if all(is_obo(path) and path.is_file() for path in paths):
-        return read_obo(paths, seed)
-    for source, path in zip(sources, paths, strict=True):
-        if not (
-            path.exists() or source.lower() in BENCHMARKS or (len(paths) == 1 and _may_be_repository(source))
-        ):
-            raise _not_found(source)
-        if path.is_file() and not (is_obo(path) or is_archive(path)):
+def _are_user_files(sources: list[str], choice: ColumnChoice) -> bool:
+    """If not, there is one source, which has its own split."""
+    has_flags, whole = choice != ColumnChoice(), []
+    for source in sources:
+        path = Path(source)
+        if path.is_dir():
+            # With column flags, train.tsv and its like are tables like any other.
+            has_layout = is_prepared(path) or is_wikidata5m(path) or (is_benchmark(path) and not has_flags)
+            if has_layout or any(map(is_archive, path.iterdir())) or not files_in(path):
+                whole.append(source)
+        elif not path.exists():
+            if not (source.lower() in BENCHMARKS or (len(sources) == 1 and _may_be_repository(source))):
+                raise _not_found(source)
+            whole.append(source)
+        elif is_archive(path):
+            whole.append(source)
+        elif not is_user_file(path):
             raise GraphError(f"{path} is not a kind of file that iHT reads. {_SUPPORTED}")
-    if len(paths) > 1:
-        whole = next(path for path in paths if not (is_obo(path) and path.is_file()))
-        raise GraphError(f"{whole} has its own split, so it must be the only source.")
-    source, path = sources[0], paths[0]
-    if path.exists():
+    if whole and len(sources) > 1:
+        raise GraphError(
+            f"{whole[0]} is no table or ontology, nor a folder of them, so it must be the only source."
+        )
+    if whole and has_flags:
+        raise GraphError(f"--relation and the column flags are for tables, and do not apply to {whole[0]}.")
+    return not whole
+
+
+def _read_whole_source(source: str, setting: Setting | None) -> KnowledgeGraph:
+    if (path := Path(source)).exists():
         return _read_folder(path, setting) if path.is_dir() else _read_archive(path, setting)
     if source.lower() in BENCHMARKS:
         return load_named(source.lower(), setting)
@@ -128,7 +167,8 @@ def _named(graph: KnowledgeGraph, name: str) -> KnowledgeGraph:
 def _may_be_repository(source: str) -> bool:
     """Is it "owner/name"? With a data file's ending, or below a local folder, it is a mistyped path."""
     match = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", source, re.ASCII)
-    return bool(match and not os.path.isdir(match[1]) and not source.lower().endswith(_FILE_ENDINGS))
+    has_file_ending = unpacked_name(Path(source)).suffix.lower() in _FILE_ENDINGS or source.endswith(".gz")
+    return bool(match and not os.path.isdir(match[1]) and not has_file_ending)
 
 
 def _not_found(source: str) -> GraphError:

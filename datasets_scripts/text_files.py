@@ -47,11 +47,11 @@ def read_text(path: Path, table: pa.Table, notes: list[str], column: str | None 
         for name, cell in zip(columns, map(_cell_text, cells), strict=False):
             if cell and found[name].setdefault(id_, cell) != cell and id_ in ids:
                 raise line_error(path, number, f"{excerpt(id_)} already has another {name} in this file.")
-    _check_coverage(path, found, ids, notes)
+    check_coverage(path, found, ids, notes)
     texts = found.pop("text", {})
     if "name" in found:
         column = "description"
-    return {**({column: texts} if column else _by_form(texts)), **found}
+    return {**({column: texts} if column else text_by_form(texts)), **found}
 
 
 def read_json_text(path: Path, table: pa.Table, notes: list[str]) -> Text:
@@ -77,11 +77,11 @@ def read_json_text(path: Path, table: pa.Table, notes: list[str]) -> Text:
         raise GraphError(
             f'{path} must have the form {{"id": {{"label": "...", "description": "..."}}}}.'
         ) from error
-    _check_coverage(path, text, set(table["id"].to_pylist()), notes)
+    check_coverage(path, text, set(table["id"].to_pylist()), notes)
     return text
 
 
-def _check_coverage(path: Path, text: Text, ids: set[str], notes: list[str]) -> None:
+def check_coverage(path: Path, text: Text, ids: set[str], notes: list[str]) -> None:
     missing = ids.difference(*text.values())
     if missing == ids:
         raise GraphError(f"{path} has text for none of the graph's ids, such as {excerpt(min(ids))}.")
@@ -106,7 +106,7 @@ def _header(line: str) -> list[str] | None:
     return [_TEXT_HEADERS.get(cell, f"unused {column}") for column, cell in enumerate(rest)]
 
 
-def _by_form(texts: dict[str, str]) -> Text:
+def text_by_form(texts: dict[str, str]) -> Text:
     """Tell names, descriptions and WordNet's "name, definition" apart, by the file as a whole."""
     if _are_names_with_definitions(texts.values()):
         return {

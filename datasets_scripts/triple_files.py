@@ -1,17 +1,11 @@
 """Files with one tab-separated triple a line."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from .column_names import column_order
 from .errors import excerpt, line_error
 from .lines import read_lines
-
-_COLUMN_NAMES = (
-    {"head", "h", "subject", "subj", "s", "source", "src", "from", "start", "lhs", "entity1", "e1", "node1"},
-    {"relation", "r", "rel", "predicate", "pred", "p", "relationship", "property", "edge", "type", "label"},
-    {"tail", "t", "object", "obj", "o", "target", "dst", "to", "end", "rhs", "entity2", "e2", "node2"},
-)
 
 
 def read_triples(path: Path, notes: list[str]) -> Iterator[Sequence[str]]:
@@ -34,13 +28,3 @@ def read_triples(path: Path, notes: list[str]) -> Iterator[Sequence[str]]:
             yield cells
         elif cells != header:  # Files joined end to end repeat their header.
             yield [cells[column] for column in order]
-
-
-def column_order(cells: Sequence[str]) -> list[int] | None:
-    """Where head, relation and tail stand, or None if `cells` is not a header."""
-    # "Head ID", ":START_ID" and "tail_entity" all count.
-    words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-    words = [re.sub(r"(?<=...)(id|entity|node|name|type)$", "", word) for word in words]
-    order = [column for names in _COLUMN_NAMES for column, word in enumerate(words) if word in names]
-    is_header = all(names.intersection(words) for names in _COLUMN_NAMES)
-    return order if is_header else None

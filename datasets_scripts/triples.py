@@ -6,11 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from .errors import GraphError
 
 Triples = NDArray[np.int32]
+
+MIN_ROWS_TO_SUSPECT_HEADER = 10  # In a tinier graph, labels that occur once are ordinary.
+_PENDING_IDS = 1 << 16
 
 
 def no_triples() -> Triples:
@@ -41,6 +45,42 @@ def number_triples(
     return entity_ids, relation_ids, arrays
 
 
+class IdStream:
+    """Ids as they occur, packed into Arrow arrays as they come, and numbered at the end."""
+
+    def __init__(self) -> None:
+        self._chunks: list[pa.StringArray] = []
+        self._pending: list[str] = []
+
+    def add(self, *ids: str) -> None:
+        self._pending += ids
+        if len(self._pending) >= _PENDING_IDS:
+            self._chunks.append(pa.array(self._pending, pa.string()))
+            self._pending = []
+
+    def numbered(self, first: Sequence[str] = ()) -> tuple[pa.StringArray, NDArray[np.int32]]:
+        """As `number_chunks`, with the distinct ids `first` in front. It empties the stream."""
+        chunks = [pa.array(first, pa.string()), *self._chunks, pa.array(self._pending, pa.string())]
+        self._chunks, self._pending = [], []
+        ids, places = number_chunks(chunks)
+        return ids, places[len(first) :]
+
+
+def number_chunks(chunks: Sequence[pa.StringArray]) -> tuple[pa.StringArray, NDArray[np.int32]]:
+    """The distinct ids as they first occur, and the place of each occurrence among them."""
+    encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode().combine_chunks()
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def first_row_is_foreign(triples: Triples, others: Iterable[Triples], ends_only: bool = False) -> bool:
+    """Do its labels occur in none of the `others`? Then it may be a header."""
+    head, relation, tail = triples[0]
+    return not any(
+        (not ends_only and (rows[:, 1] == relation).any()) or np.isin(rows[:, ::2], (head, tail)).any()
+        for rows in others
+    )
+
+
 def triple_keys(triples: Triples, num_entities: int, num_relations: int) -> NDArray[np.int64]:
     """One integer per triple, equal only for equal triples."""
     if num_entities**2 * num_relations >= 2**63:
@@ -52,7 +92,25 @@ def triple_keys(triples: Triples, num_entities: int, num_relations: int) -> NDAr
     return keys
 
 
+def first_occurrences(triples: Triples, num_entities: int, num_relations: int) -> NDArray[np.intp]:
+    """The ascending rows that repeat no earlier one."""
+    keys = triple_keys(triples, num_entities, num_relations)
+    ordered = np.sort(keys)  # Several times faster than `unique`, which must keep track of the rows.
+    if (ordered[1:] != ordered[:-1]).all():
+        return np.arange(len(keys))
+    order = np.argsort(keys)
+    return np.sort(np.minimum.reduceat(order, np.flatnonzero(np.diff(ordered, prepend=-1))))
+
+
 def drop_duplicates(triples: Triples, num_entities: int, num_relations: int) -> Triples:
     """The first of each triple, in the order given."""
-    _, first = np.unique(triple_keys(triples, num_entities, num_relations), return_index=True)
-    return triples if len(first) == len(triples) else triples[np.sort(first)]
+    first = first_occurrences(triples, num_entities, num_relations)
+    return triples if len(first) == len(triples) else triples[first]
+
+
+def in_fixed_order(triples: Triples, num_entities: int) -> Triples:
+    """By tail, relation and head, whatever their order was."""
+    num_relations = int(triples[:, 1].max()) + 1
+    rest, heads = np.divmod(np.sort(triple_keys(triples[:, ::-1], num_entities, num_relations)), num_entities)
+    tails, relations = np.divmod(rest, num_relations)
+    return np.stack([heads, relations, tails], axis=1, dtype=np.int32)

@@ -4,11 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
+import shutil
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .errors import GraphError, unreadable
 
@@ -27,10 +29,22 @@ def open_unpacked(path: Path, limit: int = MAX_UNPACKED_BYTES) -> Iterator[io.Bu
     try:
         with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
             if path.stat().st_size > limit:
-                raise _too_large(path, limit)
+                raise too_large(path, limit)
             yield io.BufferedReader(_Limited(file, path, limit), 1 << 20)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise unreadable(path, error) from error
+
+
+@contextmanager
+def open_seekable(path: Path, limit: int = MAX_UNPACKED_BYTES) -> Iterator[IO[bytes]]:
+    """For formats that keep their index at the end. A compressed file is unpacked into a temporary one."""
+    with open_unpacked(path, limit) as stream:
+        is_packed = path.suffix.lower() in _OPENERS
+        with tempfile.TemporaryFile() if is_packed else path.open("rb") as file:
+            if is_packed:
+                shutil.copyfileobj(stream, file)
+                file.seek(0)
+            yield file
 
 
 class _Limited(io.RawIOBase):
@@ -43,9 +57,9 @@ class _Limited(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count: int = self.file.readinto(buffer)
         if self.file.tell() > self.limit:
-            raise _too_large(self.path, self.limit)
+            raise too_large(self.path, self.limit)
         return count
 
 
-def _too_large(path: Path, limit: int) -> GraphError:
+def too_large(path: Path, limit: int) -> GraphError:
     return GraphError(f"{path} is over the limit of {limit:,} bytes once unpacked.")

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .column_names import column_order
 from .errors import GraphError, excerpt
 from .graph import KnowledgeGraph
 from .line_blocks import LineBlock, read_line_blocks
 from .settings import Setting, choose_setting
 from .tables import ENTITY_SCHEMA, RELATION_SCHEMA
-from .triple_files import column_order
+from .triples import number_chunks
 
 LICENSE = "Publicly available, but not clearly licensed"
 CREDIT = "Wang et al. 2021, from Wikidata and the English Wikipedia"
@@ -110,11 +111,11 @@ def _triple_cells(blocks: Iterable[LineBlock]) -> Iterator[pa.StringArray]:
 
 def _number(chunks: list[pa.StringArray]) -> tuple[pa.StringArray, NDArray[np.int32]]:
     """The distinct ids in order, and the row of each occurrence among them."""
-    encoded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
-    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    ids, places = number_chunks(chunks)
+    order = pc.sort_indices(ids).to_numpy()
     rows = np.empty(len(order), np.int32)
     rows[order] = np.arange(len(order))
-    return encoded.dictionary.take(order), rows[encoded.indices.to_numpy()]
+    return ids.take(order), rows[places]
 
 
 def _read_column(

@@ -161,11 +161,11 @@ def test_bad_folders_name_the_cause(tmp_path, files, message):
 
 
 def test_bad_sources_name_the_cause(tmp_path):
-    write(tmp_path, PLAIN)
+    write(tmp_path, PLAIN | {"graph.pdf": ""})
     with pytest.raises(GraphError, match="nowhere does not exist"):
         load_graph(tmp_path / "nowhere")
     with pytest.raises(GraphError, match=r"not a kind of file.*OBO"):
-        load_graph(tmp_path / "train.tsv")
+        load_graph(tmp_path / "graph.pdf")
     with pytest.raises(GraphError, match="only source"):
         load_graph(tmp_path, tmp_path)
     with pytest.raises(GraphError, match=r"Cannot read .*names.tsv"):

@@ -1,12 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from toy import random_graph
 
-from datasets_scripts import GraphError, KnowledgeGraph, load_graph
+from datasets_scripts import KnowledgeGraph, load_graph
 from datasets_scripts.inductive_split import split_by_entities
 
 
@@ -36,6 +35,6 @@ def test_prepare_makes_one_and_says_that_it_is_not_published(iht, tmp_path):
     assert "not a published one" in done.err and made.name == "graph-inductive-seed-0"
 
 
-def test_a_graph_that_can_spare_no_entity_is_refused():
-    with pytest.raises(GraphError, match="too small for an inductive split"):
-        split_by_entities(KnowledgeGraph.from_triples([("a", "r", "b")]), 0)
+def test_a_graph_that_can_spare_no_entity_is_prepared_with_a_warning():
+    made = split_by_entities(KnowledgeGraph.from_triples([("a", "r", "b")]), 0)
+    assert (len(made.train), len(made.test)) == (1, 0) and "too small" in made.warnings()[-1]
