@@ -58,7 +58,7 @@ def read_fragments(paths: Sequence[Path], choice: ColumnChoice, language: str) -
         dropped = [f"{reason}: {n:,}" for fragment in fragments for reason, n in fragment.dropped.items()]
         message = f"There are no edges in {', '.join(map(str, paths))}."
         message += f" Rows were dropped ({'; '.join(dropped)})." * bool(dropped)
-        advice = " If a table holds edges, name its columns with --head_column, --relation_column and --tail_column."
+        advice = " If a table holds edges, give --head_column, --relation_column and --tail_column."
         raise GraphError(message + reader.describe_seen() + advice * bool(tables))
     return fragments
 

@@ -39,6 +39,7 @@ def test_split_is_a_partition_that_keeps_twins_together_and_ignores_order(entiti
     parts = split(rows, seed)
     assert sorted(parts["train"] + parts["validation"] + parts["test"]) == sorted(rows)
     assert sum(len(pairs(part)) for part in parts.values()) == len(pairs(rows))
+    assert {row[1] for row in parts["train"]} == {row[1] for row in rows}
     for entity in ends(rows) - ends(parts["train"]):  # Only a leaf may lose its last edge.
         assert sum(entity in pair for pair in pairs(rows)) == 1
     assert split(sorted(rows, key=lambda _: random.random())[::-1], seed) == parts
@@ -54,12 +55,19 @@ def test_every_entity_of_a_mesh_keeps_a_training_edge():
 
 def test_a_tree_holds_out_leaves_whichever_way_it_points():
     upward = [(child, 0, (child - 1) // 4) for child in range(1, 1001)]
-    for rows in (upward, [row[::-1] for row in upward]):
+    downward = [row[::-1] for row in upward]
+    inverse = [(parent, 1, child) for parent, _, child in downward]
+    for rows in (upward, downward, upward + inverse, upward + downward):
         parts = split(rows)
         unseen = ends(rows) - ends(parts["train"])
-        assert len(parts["validation"]) == len(parts["test"]) == 50
+        assert len(parts["validation"]) == len(parts["test"]) == len(rows) / 20
         assert len(unseen) > 50
         assert min(unseen) >= 250  # Nodes 0 to 249 have children.
+
+
+def test_a_relation_with_one_edge_stays_in_training():
+    rows = [(a, a if b == 0 else 0, b) for a in range(40) for b in range(a)]
+    assert {relation for _, relation, _ in split(rows)["train"]} == set(range(40))
 
 
 def test_held_out_splits_are_capped(monkeypatch):
