@@ -74,7 +74,7 @@ class Ontology:
 
         entity_text: defaultdict[str, dict[str, str]] = defaultdict(dict)
         relation_text: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for id_ in relations & _BUILT_IN_NAMES.keys():
+        for id_ in _BUILT_IN_NAMES.keys() & relation_ids:
             relation_text["name"][id_] = _BUILT_IN_NAMES[id_]
         for column, offers in self.text.items():
             for thing, (_, text) in sorted(offers.items(), key=lambda offer: offer[1]):

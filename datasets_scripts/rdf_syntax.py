@@ -90,7 +90,8 @@ def _parse(path: Path, syntax: RdfFormat, strict: bool) -> Iterator[Quad]:
                 return
             except SyntaxError as error:
                 problem = _problem(error)
-                if not (strict and error.lineno == error.end_lineno and _HARMLESS.search(problem)):
+                can_go_on = strict and syntax != RdfFormat.TRIG and error.lineno == error.end_lineno
+                if not (can_go_on and _HARMLESS.search(problem)):
                     advice = " Save the file as UTF-8." * ("UTF-8" in problem)
                     problem = f"this is not valid {syntax.name} ({problem}).{advice}"
                     raise line_error(path, error.lineno or feed.line, problem) from error
@@ -112,6 +113,7 @@ def _text_pieces(path: Path, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
             yield line, piece
             line += piece.count(b"\n")
         block = file.read(_BLOCK_BYTES)
+    yield line, b"\n"  # After a harmless error, the parser skips to the end of the line.
 
 
 class _Feed:
