@@ -5,6 +5,7 @@ from toy import directed, index_of, small_graphs
 
 from modeling_iht import IHTError
 from modeling_iht.models.edges import EdgeIndex, Queries
+from modeling_iht.models.model_graph import ModelGraph
 
 
 @given(small_graphs())
@@ -34,10 +35,18 @@ def test_lookups_equal_brute_force(graph):
     assert index.links_between(triples).tolist() == expected
 
 
-def test_a_hub_gives_a_bounded_even_share_of_its_edges():
-    index = EdgeIndex.from_triples(np.array([[0, 0, tail] for tail in range(1, 101)]), 101, 1)
-    edges = index.around(np.array([0, 5]), limit=10)
-    assert edges.targets.tolist() == [*range(1, 101, 10), 0]
+@pytest.mark.parametrize("count", [0, 3, 10])
+def test_edges_that_join_training_are_no_longer_held_out(graph, count, tmp_path):
+    added = np.concatenate([graph.train[:count], graph.validation[:count], graph.test[:count]])
+    ModelGraph.from_knowledge_graph(graph).with_edges(added).save(tmp_path / "graph")
+    after = ModelGraph.open(tmp_path / "graph")
+    validation, test = graph.validation[count:], graph.test[count:]
+    for index, triples in (
+        (after.edges, np.r_[graph.train, added]),
+        (after.held_out, np.r_[validation, test]),
+    ):
+        assert list(zip(*vars(index[:]).values(), strict=True)) == sorted(directed(triples))
+    assert np.array_equal(after.validation, validation) and np.array_equal(after.test, test)
 
 
 def test_wikidata_sized_numbers_do_not_overflow():

@@ -99,6 +99,15 @@ class EdgeIndex:
         index.codes = sorted_unique(np.concatenate([index._pack(Queries.from_triples(b)) for b in blocks]))
         return index
 
+    def union(self, other: "EdgeIndex") -> "EdgeIndex":
+        new = other.codes[find_sorted(self.codes, other.codes) < 0]
+        codes = np.insert(self.codes, np.searchsorted(self.codes, new), new)
+        return EdgeIndex(codes, self.num_entities, self.num_relations)
+
+    def without(self, other: "EdgeIndex") -> "EdgeIndex":
+        codes = self.codes[find_sorted(other.codes, self.codes) < 0]
+        return EdgeIndex(codes, self.num_entities, self.num_relations)
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -138,13 +147,13 @@ class EdgeIndex:
         """Where each (source, relation, answer) stands in the index, or -1."""
         return find_sorted(self.codes, self._pack(edges))
 
-    def around(self, sources: np.ndarray, limit: int | None = None) -> Edges:
-        """Each source's edges, row by row. A hub with more than `limit` gives that many, evenly spread."""
-        return self._ranges(self.starts[sources], self.starts[sources + 1], limit)
+    def around(self, sources: np.ndarray) -> Edges:
+        """Each source's edges, row by row."""
+        return self._ranges(self.starts[sources], self.starts[sources + 1])
 
     def answers(self, queries: Queries, start: int = 0, stop: int | None = None) -> Edges:
         """Every edge that answers each query with an entity from `start` up to `stop`."""
-        return self._ranges(*self._answer_range(queries, start, stop), limit=None)
+        return self._ranges(*self._answer_range(queries, start, stop))
 
     def count_answers(self, queries: Queries) -> np.ndarray:
         starts, stops = self._answer_range(queries, 0, None)
@@ -154,7 +163,7 @@ class EdgeIndex:
         """At least the answers among `entities`, at a cost that does not grow with a hub's degree."""
         starts, stops = self._answer_range(queries, 0, None)
         is_hub = stops - starts > len(entities)
-        few = self._ranges(starts, np.where(is_hub, starts, stops), limit=None)
+        few = self._ranges(starts, np.where(is_hub, starts, stops))
         hubs = np.flatnonzero(is_hub)
         tried = Queries(queries.sources[hubs, None], queries.relations[hubs, None], entities)
         rows, columns = np.nonzero(self.positions(tried) >= 0)
@@ -193,9 +202,8 @@ class EdgeIndex:
     def _pack(self, edges: Queries) -> np.ndarray:
         return self._first_code(edges.sources, edges.relations) + edges.answers
 
-    def _ranges(self, starts: np.ndarray, stops: np.ndarray, limit: int | None) -> Edges:
-        sizes = stops - starts
-        counts = sizes if limit is None else np.minimum(sizes, limit)
+    def _ranges(self, starts: np.ndarray, stops: np.ndarray) -> Edges:
+        counts = stops - starts
         rows = np.repeat(np.arange(len(starts)), counts)
-        found = self[starts[rows] + places_in_runs(counts) * sizes[rows] // counts[rows]]
+        found = self[starts[rows] + places_in_runs(counts)]
         return Edges(rows, found.relations, found.answers)

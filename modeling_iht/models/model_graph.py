@@ -1,7 +1,7 @@
 """The graph that a model carries with it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 
 from .checkpoint import read_tensors
-from .edges import EdgeIndex
+from .edges import EdgeIndex, Queries
 from .errors import IHTError
 from .neighborhood import pair_keep_rate
 from .vocabulary import COLUMNS, Strings, Vocabulary
@@ -76,6 +76,16 @@ class ModelGraph:
             raise IHTError(f"{path} is damaged: it lacks {error}.") from error
         vars(graph)["_file"] = Path(path).absolute(), Path(path).stat().st_mtime_ns
         return graph
+
+    def with_edges(self, triples: np.ndarray) -> "ModelGraph":
+        """A new graph in which these [n, 3] rows are training edges, and no longer held out."""
+        added = EdgeIndex.from_triples(triples, len(self.entities), len(self.relations))
+        validation, test = (
+            split[added.positions(Queries.from_triples(split))[: len(split)] < 0]
+            for split in (self.validation, self.test)
+        )
+        edges, held_out = self.edges.union(added), self.held_out.without(added)
+        return replace(self, edges=edges, held_out=held_out, validation=validation, test=test)
 
     def save(self, path: Path) -> None:
         arrays = self._arrays() | {"starts": self.edges.starts, "trained_entities": self.trained_entities}
