@@ -79,9 +79,25 @@ def evaluate(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     options = {
         name: getattr(arguments, name)
-        for name in ("head", "relation", "tail", "top_k", "include_known", "paths")
+        for name in ("head", "relation", "tail", "head_text", "tail_text", "top_k", "include_known", "paths")
     }
     _show(arguments, _load(arguments.model).predict(**options), tables.predictions)
+
+
+def add(arguments: Namespace) -> None:
+    from ..completion.enlarging import add_files
+    from ..training.hardware import uses_gpu
+
+    result = add_files(
+        lambda: _load(arguments.model).to("cuda" if uses_gpu() else "cpu"),
+        arguments.entities,
+        arguments.triples,
+        Path(arguments.output_dir),
+        arguments.overwrite,
+    )
+    for note in result["notes"]:
+        print(f"note: {note}", file=sys.stderr)
+    _show(arguments, result, tables.additions)
 
 
 def push(arguments: Namespace) -> None:

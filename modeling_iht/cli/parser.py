@@ -60,12 +60,23 @@ def build_parser() -> ArgumentParser:
     given = predict.add_mutually_exclusive_group(required=True)
     given.add_argument("--head", metavar="ENTITY", help="id or name; ranks tails")
     given.add_argument("--tail", metavar="ENTITY", help="id or name; ranks heads")
+    given.add_argument(
+        "--head_text", metavar="TEXT", help='"name, description" of a head that the graph lacks'
+    )
+    given.add_argument("--tail_text", metavar="TEXT", help="the same for a tail")
     predict.add_argument("--relation", required=True, help="id or name")
     predict.add_argument("--top_k", type=int, default=10, metavar="K")
     predict.add_argument("--include_known", action="store_true", help="also list links that the graph has")
     predict.add_argument(
         "--paths", type=int, default=0, metavar="N", help="name the N paths that most raised each score"
     )
+
+    add = command("add", commands.add, "Give a model new entities and edges, with no training.")
+    add.add_argument("model", metavar="MODEL", help="a checkpoint folder or Hub repository")
+    add.add_argument("--entities", required=True, metavar="FILE", help="a table of id, name and description")
+    add.add_argument("--triples", metavar="FILE", help="edges of new or old entities, by id or exact name")
+    add.add_argument("--output_dir", required=True, metavar="DIR")
+    add.add_argument("--overwrite", action="store_true", help="replace the model in DIR, which may be MODEL")
 
     push = command("push", commands.push, "Publish a checkpoint or a prepared graph on the Hub.")
     push.add_argument("directory", metavar="DIR", help="a checkpoint or a prepared folder")

@@ -27,6 +27,13 @@ def predictions(rows: list[dict[str, Any]]) -> str:
     return _table([["rank", "score", "id", "name"], *lines], left_aligned=(2, 3))
 
 
+def additions(result: dict[str, Any]) -> str:
+    return (
+        "Entities added: {added_entities:,}. Triples added: {added_triples:,}. "
+        "The model now has {entities:,} entities."
+    ).format(**result)
+
+
 def evaluation(result: dict[str, Any]) -> str:
     baselines = result.get("baselines", {})
     overall = [["", *METRIC_HEADINGS], ["model", *_metrics(result)]]

@@ -8,13 +8,14 @@ from transformers import Pipeline
 
 from ..models.errors import IHTError
 
-QUERY_KEYS = ("head", "relation", "tail")
+QUERY_KEYS = ("head", "relation", "tail", "head_text", "tail_text")
 OPTIONS = ("top_k", "include_known", "paths")
 
 
 class LinkPredictionPipeline(Pipeline):
     """Takes a mapping of `relation` and either `head` or `tail`, a list of those, or the same as keywords.
 
+    `head_text` or `tail_text` stands for an entity that the graph lacks.
     Returns what `model.predict` does, and takes its `top_k`, `include_known` and `paths`.
     """
 

@@ -11,7 +11,7 @@ from ..models.edges import EdgeIndex, Queries
 from ..models.errors import IHTError
 from ..models.link_predictor import NAN_SCORE, LinkPredictor
 from .ranking import ModelScorer
-from .splits import in_model_rows, index_of, require_split
+from .splits import index_of, require_split, splits_to_judge
 
 # Tries with an entity that the relation has at that end, and then as many with any entity.
 TRIES = 20
@@ -22,7 +22,7 @@ def classify_triples(
     model: LinkPredictor, graph: KnowledgeGraph, split: str = "test", seed: int = 0
 ) -> dict[str, Any]:
     """The accuracy on `split`'s triples and as many false ones. `seed` makes those, if the graph has none."""
-    splits = in_model_rows(model.graph, graph)
+    splits = splits_to_judge(model, graph)
     for name in (split, "validation"):
         require_split(graph, name)
     if seed < 0:

@@ -13,7 +13,7 @@ from ..models.model_graph import ModelGraph
 from ..ranks import ALONE, Ranks
 from .baselines import BASELINES
 from .ranking import ModelScorer, Scorer, filtered_ranks, rank_metrics
-from .splits import entity_rows, in_model_rows, index_of, require_split, shuffled
+from .splits import entity_rows, index_of, require_split, shuffled, splits_to_judge
 
 DIRECTIONS = ("tail", "head")  # the end that is asked for, by a directed relation's last bit
 
@@ -37,7 +37,7 @@ def evaluate_model(
     def read_split() -> tuple[str, np.ndarray, EdgeIndex, np.ndarray | None]:
         assert graph is not None
         require_split(graph, split)
-        splits, candidates = in_model_rows(model.graph, graph), graph.candidates(split)
+        splits, candidates = splits_to_judge(model, graph), graph.candidates(split)
         if candidates is not None:
             candidates = np.sort(entity_rows(model.graph, graph)[candidates]).astype(np.int64)
         triples = splits[split] if max_triples is None else shuffled(splits[split])[:max_triples]

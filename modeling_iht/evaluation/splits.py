@@ -8,6 +8,7 @@ from datasets_scripts import KnowledgeGraph
 
 from ..models.edges import EdgeIndex
 from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from ..models.vocabulary import Vocabulary
 
@@ -33,6 +34,21 @@ def index_of(graph: ModelGraph, *splits: np.ndarray) -> EdgeIndex:
 def entity_rows(trained: ModelGraph, graph: KnowledgeGraph) -> np.ndarray:
     """The model's row for each of the graph's entities."""
     return _model_rows(trained.entities, graph.entities, graph.name)
+
+
+def splits_to_judge(model: LinkPredictor, graph: KnowledgeGraph) -> dict[str, np.ndarray]:
+    """`in_model_rows`, whose refusal names the likely cause if the model's graph has grown."""
+    try:
+        return in_model_rows(model.graph, graph)
+    except IHTError as error:
+        entities, triples = model.config.added_entities, model.config.added_triples
+        if not entities and not triples:
+            raise
+        raise IHTError(
+            f"The checkpoint's graph differs from {graph.name}. It was enlarged after training (entities "
+            f"added: {entities:,}, triples added: {triples:,}). New candidates would change the ranks, and "
+            "new edges could give answers away. Evaluate the checkpoint from before `iht add`."
+        ) from error
 
 
 def in_model_rows(trained: ModelGraph, graph: KnowledgeGraph) -> dict[str, np.ndarray]:

@@ -16,17 +16,20 @@ MARKUP = re.compile(r"[^\w ,()./-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", re.IGNO
 
 
 def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
-    graph = model.graph
+    graph, config = model.graph, model.config
+    is_enlarged = bool(config.added_entities or config.added_triples)
     edge = graph.edges[:1]
     relation, is_reversed = divmod(int(edge.relations[0]), 2)
     head = int((edge.answers if is_reversed else edge.sources)[0])
     card = ModelCard.from_template(
-        _metadata(record, model.config.base_encoder),
+        # The Hub would show the run's figures as those of the larger graph.
+        _metadata(record | {"validation": None} if is_enlarged else record, config.base_encoder),
         template_str=(files("model_cards") / "link_predictor.md").read_text(encoding="utf-8"),
         run=record,
         plain=_plain,
         count="{:,}".format,
-        encoder=model.config.base_encoder,
+        encoder=config.base_encoder,
+        added=is_enlarged and {"entities": config.added_entities, "triples": config.added_triples},
         fingerprint=model.model_fingerprint(),
         # As Python literals, which keep to one line and so cannot end the code block.
         snippet=SNIPPET.format(

@@ -21,6 +21,7 @@ class LinkPredictorConfig(PreTrainedConfig):
         pooling: a text's vector is the "cls" token's state, or the "mean" of all.
         dropout: 0 switches off the encoder's own.
         assessment: the held-out figures and the calibration from before a refit on all edges.
+        added_entities, added_triples: how many the graph has gained since training.
     """
 
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
@@ -35,6 +36,8 @@ class LinkPredictorConfig(PreTrainedConfig):
     pooling: str = "cls"
     dropout: float = 0.1
     assessment: dict | None = None
+    added_entities: int = 0
+    added_triples: int = 0
     graph_fingerprint: str = ""
     format_version: int = FORMAT_VERSION
 

@@ -99,6 +99,12 @@ class EdgeIndex:
         index.codes = sorted_unique(np.concatenate([index._pack(Queries.from_triples(b)) for b in blocks]))
         return index
 
+    def widened(self, num_entities: int) -> "EdgeIndex":
+        """The same edges in a graph of more entities. Their order stays, so nothing is sorted."""
+        index = EdgeIndex(self.codes[:0], num_entities, self.num_relations)
+        index.codes = np.concatenate([index.codes, *map(index._pack, self.blocks())])
+        return index
+
     def union(self, other: "EdgeIndex") -> "EdgeIndex":
         new = other.codes[find_sorted(self.codes, other.codes) < 0]
         codes = np.insert(self.codes, np.searchsorted(self.codes, new), new)

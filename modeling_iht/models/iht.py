@@ -21,7 +21,7 @@ from .model_graph import ModelGraph
 from .neighborhood import Neighborhood, look_around, path_sweeps
 from .path_bonus import PathBonus
 from .path_evidence import strongest_paths
-from .text_encoder import base_name, fetch_architecture, load_encoder_weights
+from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
 
 
 @dataclass
@@ -219,6 +219,10 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     def table_width(self) -> int:
         return self.config.encoder_config.hidden_size
 
+    @property
+    def reads_edges(self) -> bool:
+        return self.config.num_neighbors > 0
+
     def text_model(self) -> tuple[nn.Module, int]:
         return self.iht.entity, self.table_width
 
@@ -247,6 +251,22 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         rows, entities, values = map(torch.cat, zip(*terms, strict=True))
         return EncodedQueries(
             vectors, sparse_bonus(rows, entities, values, (len(queries), len(self.graph.entities)))
+        )
+
+    def encode_text_query(self, text: str, relation: int) -> torch.Tensor:
+        tokens = tokenize(self.tokenizer, [text], self.config.max_tokens)
+        relations, empty = self._tensor(np.array([relation])), np.full((1, self.config.num_neighbors), -1)
+        encoded = self.iht(
+            self._tensor(np.column_stack([[0], empty])),
+            relations,
+            self._tensor(empty),
+            entity_tokens=self._tensor(tokens),
+            context_tokens=self._tensor(tokens) if self.config.early_fusion else None,
+        )
+        if self.profile is None:
+            return encoded.query_vectors
+        return torch.cat(
+            [encoded.query_vectors, self.profile.queries(relations, encoded.context_states)], dim=1
         )
 
     def raising_paths(self, query: Queries, table: Any, entities: np.ndarray, count: int) -> list[list[dict]]:

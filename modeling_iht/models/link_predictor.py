@@ -14,6 +14,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 from transformers.utils.hub import extract_commit_hash
 
+from .additions import AddsEntities
 from .checkpoint import (
     FORMAT_VERSION,
     GRAPH_FILE,
@@ -29,6 +30,7 @@ from .edges import Queries
 from .entity_transformer import encode_distinct
 from .errors import IHTError
 from .model_graph import ModelGraph
+from .predictions import TEXT_ADVICE, best_rows, given_end, require_count
 from .text_encoder import load_tokenizer, tokenize
 from .upload import PushesToHub
 
@@ -71,7 +73,7 @@ def sparse_bonus(
         return torch.sparse_coo_tensor(torch.stack([rows, entities]), values, shape).coalesce()
 
 
-class LinkPredictor(PushesToHub, PreTrainedModel):
+class LinkPredictor(AddsEntities, PushesToHub, PreTrainedModel):
     """A model that has a table of entities, encodes queries, and scores the one against the other.
 
     The loop, the ranker and `predict` need no more. A model that reads text also keeps its *encodings*: what
@@ -92,8 +94,15 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         """[entities, table_width] in float32. A big one stays on the CPU."""
         return self.encodings()
 
+    def set_entity_table(self, table: torch.Tensor) -> None:
+        self.set_encodings(table)
+
     def encode_queries(self, queries: Queries, table: Any, kernels: Kernels = PLAIN) -> EncodedQueries:
         """Reads `table[rows]`. An answer that a query names only serves to hide that triple."""
+        raise NotImplementedError
+
+    def encode_text_query(self, text: str, relation: int) -> torch.Tensor:
+        """[1, width]: the query by a directed relation, from a source with this text and no edge."""
         raise NotImplementedError
 
     def candidate_vectors(self, table: Any, entities: slice | np.ndarray) -> torch.Tensor:
@@ -121,6 +130,11 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
     @property
     def reads_text(self) -> bool:
         return True
+
+    @property
+    def reads_edges(self) -> bool:
+        """Whether a score depends on the graph's edges, other than through training."""
+        return False
 
     def text_model(self) -> tuple[torch.nn.Module, int]:
         """What turns tokens into encodings, and their width."""
@@ -228,53 +242,56 @@ class LinkPredictor(PushesToHub, PreTrainedModel):
         top_k: int = 10,
         include_known: bool = False,
         paths: int = 0,
+        *,
+        head_text: str | None = None,
+        tail_text: str | None = None,
     ) -> list[dict[str, Any]]:
         """Ranks the missing end of (head, relation, ?) or (?, relation, tail), each given by id or name.
 
+        `head_text` or `tail_text`, as "name, description", stands for an entity that the graph lacks.
         Returns rows of `id`, `name`, `score` and `known`, best first. A link is known if any split has it.
         With `paths`, a row also has up to that many `paths` that raised its score, each with its `weight`.
         """
-        given = [entity for entity in (head, tail) if entity is not None]
-        if len(given) != 1 or relation is None:
-            raise IHTError("Give a relation, and either a head or a tail.")
-        if not isinstance(top_k, int | np.integer) or top_k < 1:
-            raise IHTError(f"top_k must be a whole number of at least 1, not {top_k}.")
-        if not isinstance(paths, int | np.integer) or paths < 0:
-            raise IHTError(f"paths must be a whole number of at least 0, not {paths}.")
-        entities = self.graph.entities
-        directed = 2 * self.graph.relations.find(relation) + (head is None)
-        query = Queries(np.array([entities.find(given[0])]), np.array([directed]), np.array([-1]))
-        with self.inference():
-            table = self.entity_table()
-            encoded = self.encode_queries(query, table)
-            parts = (
-                slice(start, start + ENTITIES_PER_BLOCK) for start in range(0, len(table), ENTITIES_PER_BLOCK)
-            )
-            blocks = [self.score(encoded.vectors, self.candidate_vectors(table, part)) for part in parts]
-            scores = (torch.cat(blocks, dim=1) + encoded.bonus)[0].cpu().numpy()
-        if np.isnan(scores).any():
-            raise IHTError(NAN_SCORE)
+        end, given = given_end(relation, head=head, tail=tail, head_text=head_text, tail_text=tail_text)
+        require_count("top_k", top_k, 1)
+        require_count("paths", paths, 0)
+        assert relation is not None
+        entities, query = self.graph.entities, None
+        directed = 2 * self.graph.relations.find(relation) + end.startswith("tail")
         known = np.zeros(len(entities), dtype=bool)
-        for index in (self.graph.edges, self.graph.held_out):
-            known[index.answers(query).targets] = True
-        rows = np.flatnonzero(include_known | ~known)
-        if len(rows) > top_k:
-            rows = rows[scores[rows] >= np.partition(scores[rows], -top_k)[-top_k]]
-        rows = rows[np.argsort(-scores[rows], kind="stable")[:top_k]]
-        found = [
+        with self.inference():
+            if end.endswith("_text"):
+                scores = self._score_all(self.encode_text_query(given, directed), self.entity_table())
+            else:
+                source = entities.find(given, TEXT_ADVICE.format(end) * self.reads_text)
+                query, table = Queries(*np.array([[source], [directed], [-1]])), self.entity_table()
+                encoded = self.encode_queries(query, table)
+                scores = self._score_all(encoded.vectors, table) + encoded.bonus
+                for index in (self.graph.edges, self.graph.held_out):
+                    known[index.answers(query).targets] = True
+            if scores.isnan().any():
+                raise IHTError(NAN_SCORE)
+            values = scores[0].cpu().numpy()
+            rows = best_rows(values, include_known | ~known, top_k)
+            raising = self.raising_paths(query, table, rows, paths) if paths and query is not None else None
+        return [
             {
                 "id": entities.ids[row],
                 "name": entities.names[row],
-                "score": float(scores[row]),
+                "score": float(values[row]),
                 "known": bool(known[row]),
             }
-            for row in rows.tolist()
+            | ({"paths": raising[place] if raising else []} if paths else {})
+            for place, row in enumerate(rows.tolist())
         ]
-        if paths:
-            with self.inference():
-                for entry, raising in zip(found, self.raising_paths(query, table, rows, paths), strict=True):
-                    entry["paths"] = raising
-        return found
+
+    def _score_all(self, query_vectors: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+        parts = (
+            slice(start, start + ENTITIES_PER_BLOCK) for start in range(0, len(table), ENTITIES_PER_BLOCK)
+        )
+        return torch.cat(
+            [self.score(query_vectors, self.candidate_vectors(table, part)) for part in parts], dim=1
+        )
 
     def save_pretrained(
         self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any

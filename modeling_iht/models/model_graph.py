@@ -1,6 +1,7 @@
 """The graph that a model carries with it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -76,6 +77,16 @@ class ModelGraph:
             raise IHTError(f"{path} is damaged: it lacks {error}.") from error
         vars(graph)["_file"] = Path(path).absolute(), Path(path).stat().st_mtime_ns
         return graph
+
+    def with_entities(self, rows: Sequence[tuple[str, str, str]]) -> "ModelGraph":
+        """A new graph with these (id, name, description) rows after its own. They have no edges."""
+        columns = {
+            column: self.entities.columns[column].extended(row[place] for row in rows)
+            for place, column in enumerate(COLUMNS)
+        }
+        entities = Vocabulary("entity", columns)
+        edges, held_out = (index.widened(len(entities)) for index in (self.edges, self.held_out))
+        return replace(self, entities=entities, edges=edges, held_out=held_out)
 
     def with_edges(self, triples: np.ndarray) -> "ModelGraph":
         """A new graph in which these [n, 3] rows are training edges, and no longer held out."""

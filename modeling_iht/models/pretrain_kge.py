@@ -192,7 +192,10 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
 
     def text_model(self) -> tuple[nn.Module, int]:
         if not self.reads_text:
-            raise IHTError("This model was trained with no text encoder, so it cannot read text.")
+            raise IHTError(
+                "This model was trained with no text encoder, so it cannot read text. Only training on an "
+                "entity's edges gives it a vector. Train again with the new entity, or with a --text_encoder."
+            )
         return self.text, self.text.width
 
     def encoding_inputs(self) -> tuple[str, list[Tensor]]:
@@ -201,6 +204,15 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
 
     def entity_table(self) -> Tensor:
         return self.entities.weight.detach().float()
+
+    def set_entity_table(self, table: Tensor) -> None:
+        weight = self.entities.weight
+        self.entities = nn.Embedding.from_pretrained(table.to(weight.dtype), freeze=not weight.requires_grad)
+        self.config.num_entities, self._encodings = len(table), None
+
+    def encode_text_query(self, text: str, relation: int) -> Tensor:
+        relations = torch.tensor([relation], device=self.device)
+        return self._move(self.encode_entities([text]), relations, self.relations.weight, PLAIN)[1]
 
     def encode_queries(self, queries: Queries, table: Tensor, kernels: Kernels = PLAIN) -> EncodedQueries:
         sources, relations = (

@@ -188,7 +188,7 @@ def checkpoint_files(folder: Path, origin: str | Path, token: str, say: Callable
         with _reading(module):
             names.update(Path(file).name for file in [module, *get_relative_import_files(module)])
     files = {name: _checked(folder / name, config["graph_fingerprint"]) for name in sorted(names)}
-    story = _card_and_record(origin, config.get("model_fingerprint"), token)
+    story = card_and_record(origin, config.get("model_fingerprint"), token)
     if not story:
         say("No card describes these very weights, so a plain one goes up, with no figures.")
     return files | {CARD_FILE: PLAIN_CARD.encode()} | story
@@ -228,7 +228,7 @@ def _without_local_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if not LOCAL_SETTING.fullmatch(name)}
 
 
-def _card_and_record(origin: str | Path, model_fingerprint: str | None, token: str) -> dict[str, bytes]:
+def card_and_record(origin: str | Path, model_fingerprint: str | None, token: str | None) -> dict[str, bytes]:
     """Nothing, if they tell of another model. A card with no mark is the user's, about the model near it."""
     found, described = {}, None
     for name in (CONFIG_FILE, RECORD_FILE, CARD_FILE) if origin else ():

@@ -4,7 +4,7 @@ import difflib
 import heapq
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
 from typing import Any
@@ -38,6 +38,13 @@ class Strings:
             lengths.append(np.diff(offsets))
         return cls(np.concatenate(data), np.concatenate(lengths).cumsum())
 
+    def extended(self, strings: Iterable[str]) -> "Strings":
+        encoded = [string.encode() for string in strings]
+        ends = self.offsets[-1] + np.fromiter(map(len, encoded), np.int64).cumsum()
+        return Strings(
+            np.r_[self.data, np.frombuffer(b"".join(encoded), np.uint8)], np.r_[self.offsets, ends]
+        )
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -59,6 +66,14 @@ class Strings:
             rows = rows[self.data[self.offsets[rows] + place] == wanted[place]]
         return rows.tolist()
 
+    def rows_of_each(self, wanted: Collection[str]) -> dict[str, list[int]]:
+        """The rows of those that occur, in one pass however many are wanted. `wanted` is a set or a dict."""
+        found: dict[str, list[int]] = {}
+        for row, string in enumerate(self if wanted else ()):
+            if string in wanted:
+                found.setdefault(string, []).append(row)
+        return found
+
 
 class Vocabulary:
     """The rows of one table. `kind` is "entity" or "relation"."""
@@ -79,11 +94,24 @@ class Vocabulary:
     def texts(self, form: str) -> Iterator[str]:
         return (self.text(row, form) for row in range(len(self)))
 
-    def find(self, label: str) -> int:
-        """The row of an id, else of a name, else of a name whatever its case, spacing and underscores."""
+    def find(self, label: str, advice: str = "") -> int:
+        """The row of an id, else of a name, else of a name whatever its case, spacing and underscores.
+
+        `advice` ends the message about a label that is none of these.
+        """
         if not isinstance(label, str):
             raise IHTError(f"Ids and names are strings, but the {self.kind} {label!r} is not.")
         rows = self.ids.rows_of(label) or self.names.rows_of(label) or self._rows_named_loosely(_fold(label))
+        return self._only(label, rows, advice)
+
+    def find_exactly(self, labels: Sequence[str]) -> np.ndarray:
+        """The row of each id, else exact name. What goes into a graph is never matched loosely."""
+        rows = self.ids.rows_of_each(set(labels))
+        rows |= self.names.rows_of_each(set(labels) - rows.keys())
+        advice = f"A triple names each {self.kind} by its id or its exact name."
+        return np.array([self._only(label, rows.get(label, []), advice) for label in labels], dtype=np.int64)
+
+    def _only(self, label: str, rows: list[int], advice: str) -> int:
         if len(rows) == 1:
             return rows[0]
         if rows:
@@ -92,6 +120,7 @@ class Vocabulary:
         raise IHTError(
             f"Unknown {self.kind} {label!r}. "
             + (f"Near matches:{self._listing(near)}" if near else "No id or name is close to it.")
+            + (advice and f"\n{advice}")
         )
 
     @cached_property

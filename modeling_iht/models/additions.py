@@ -1,0 +1,146 @@
+"""Giving a trained model new entities and edges."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from .errors import IHTError
+from .model_graph import ModelGraph
+from .vocabulary import COLUMNS, Vocabulary
+
+# A graph's table of entities also has a type, which no model reads.
+KEYS = (*COLUMNS, "type")
+TEXTS_PER_BLOCK = 1 << 12
+Texts = tuple[str, str]  # a name and a description
+
+
+class AddsEntities(PreTrainedModel):
+    """The part of a `LinkPredictor` that lets its graph grow."""
+
+    def add_entities(
+        self,
+        entities: Iterable[Mapping[str, Any]],
+        triples: Iterable[Sequence[str]] = (),
+        on_progress: Callable[[int], Any] | None = None,
+    ) -> dict[str, Any]:
+        """Makes new entities sources and candidates, with no training. A failure changes nothing.
+
+        An entity is a mapping of `id`, and `name` or `description` or both. A triple is (head, relation,
+        tail), each an id or an exact name, and may join old entities as well as new ones.
+        Returns the counts `added_entities`, `added_triples` and `entities`, and `notes` for the user.
+        """
+        old = self.graph
+        graph, notes = enlarged(old, entities, triples)
+        rows = range(len(old.entities), len(graph.entities))
+        parts = [self.entity_table()]
+        for start in range(0, len(rows), TEXTS_PER_BLOCK):
+            block = rows[start : start + TEXTS_PER_BLOCK]
+            texts = [graph.entities.text(row, self.config.entity_text) for row in block]
+            parts.append(self.encode_entities(texts).to(parts[0].device))
+            if on_progress:
+                on_progress(len(texts))
+        table = torch.cat(parts)
+        self.attach(graph, self.tokenizer)
+        self.set_entity_table(table)
+        links = (len(graph.edges) - len(old.edges)) // 2
+        self.config.added_entities += len(rows)
+        self.config.added_triples += links
+        if links and not self.reads_edges:
+            notes.append(
+                "This model reads no edges when it predicts, so the triples only mark links as known."
+            )
+        return {"added_entities": len(rows), "added_triples": links, "entities": rows.stop, "notes": notes}
+
+
+def enlarged(
+    graph: ModelGraph, entities: Iterable[Mapping[str, Any]], triples: Iterable[Sequence[str]]
+) -> tuple[ModelGraph, list[str]]:
+    """A new graph with the additions after its own rows, and what the user should know about them."""
+    listed, links = _by_id(entities), [_checked_triple(triple) for triple in triples]
+    if not listed and not links:
+        raise IHTError("There is nothing to add: no entity and no triple was given.")
+    present = graph.entities.ids.rows_of_each(listed)
+    for id_, (row,) in present.items():
+        _require_same_text(graph.entities, row, listed[id_])
+    new = [_complete(id_, *texts) for id_, texts in listed.items() if id_ not in present]
+
+    notes = []
+    if present:
+        notes.append(f"Entities that the model already has: {len(present):,}, such as {min(present)!r}.")
+    if shared := graph.entities.names.rows_of_each({name for _, name, _ in new}):
+        notes.append(
+            f"New names that an old entity has too: {len(shared):,}, such as {min(shared)!r}. "
+            "Ask for those entities by id."
+        )
+    larger = graph.with_entities(new)
+    ends = larger.entities.find_exactly([end for head, _, tail in links for end in (head, tail)])
+    relations = graph.relations.find_exactly([relation for _, relation, _ in links])
+    larger = larger.with_edges(np.column_stack([ends[::2], relations, ends[1::2]]))
+    if released := (len(graph.held_out) - len(larger.held_out)) // 2:
+        notes.append(f"Triples that were held out, and no longer are: {released:,}.")
+    return larger, notes
+
+
+def _by_id(entities: Iterable[Mapping[str, Any]]) -> dict[str, Texts]:
+    listed: dict[str, Texts] = {}
+    for entity in entities:
+        id_, name, description = _checked_entity(entity)
+        if listed.setdefault(id_, (name, description)) != (name, description):
+            raise IHTError(
+                f"The id {id_!r} is listed twice with different text: "
+                f"{_quoted(listed[id_])} and {_quoted((name, description))}."
+            )
+    return listed
+
+
+def _checked_entity(entity: Mapping[str, Any]) -> list[str]:
+    if not isinstance(entity, Mapping):
+        raise IHTError(f"Each entity is a mapping of id, name and description, but {entity!r} is not.")
+    if unknown := entity.keys() - set(KEYS):
+        raise IHTError(f"An entity has an id, a name and a description, but no {min(map(repr, unknown))}.")
+    values = ["" if entity.get(column) is None else entity[column] for column in COLUMNS]
+    for column, value in zip(COLUMNS, values, strict=True):
+        require_text(value, f"An entity's {column}")
+    if not values[0].strip():
+        raise IHTError(f"The entity {_quoted((values[1], values[2]))} has no id.")
+    return values
+
+
+def require_text(value: Any, what: str) -> None:
+    """A command line that is not UTF-8 arrives as lone surrogates, which no tokenizer takes."""
+    if not isinstance(value, str):
+        raise IHTError(f"{what} must be a string, but {value!r} is not.")
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise IHTError(f"{what} is not valid Unicode: {value[:70]!r}.") from error
+
+
+def _checked_triple(triple: Sequence[str]) -> Sequence[str]:
+    is_triple = isinstance(triple, tuple | list) and len(triple) == 3
+    if not is_triple or not all(isinstance(label, str) for label in triple):
+        raise IHTError(f"A triple is three strings, head, relation and tail, but {triple!r} is not.")
+    return triple
+
+
+def _require_same_text(entities: Vocabulary, row: int, given: Texts) -> None:
+    """What is left blank contradicts nothing."""
+    stored = entities.names[row], entities.descriptions[row]
+    if any(theirs and theirs != ours for theirs, ours in zip(given, stored, strict=True)):
+        raise IHTError(
+            f"The id {entities.ids[row]!r} already means {_quoted(stored)}, so it cannot become "
+            f"{_quoted(given)}. Give the new entity an id of its own."
+        )
+
+
+def _complete(id_: str, name: str, description: str) -> tuple[str, str, str]:
+    if not name.strip() and not description.strip():
+        raise IHTError(f"The new entity {id_!r} has no text to place it by. Give it a name or a description.")
+    return id_, name if name.strip() else id_, description
+
+
+def _quoted(texts: Texts) -> str:
+    return repr(", ".join(filter(None, texts))[:200])
