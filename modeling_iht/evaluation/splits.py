@@ -15,7 +15,7 @@ from ..models.vocabulary import Vocabulary
 _REFUSAL = "The checkpoint is for another graph than"
 
 
-def require_held_out(model: LinkPredictor) -> None:
+def _require_held_out(model: LinkPredictor) -> None:
     if (assessment := model.config.assessment) is not None:
         quality = assessment["quality"]
         before = f" Its test MRR before that was {quality['overall']['mrr']:.3f}." if quality else ""
@@ -44,6 +44,22 @@ def index_of(graph: ModelGraph, *splits: np.ndarray) -> EdgeIndex:
 def entity_rows(trained: ModelGraph, graph: KnowledgeGraph) -> np.ndarray:
     """The model's row for each of the graph's entities."""
     return _model_rows(trained.entities, graph.entities, graph.name)
+
+
+def splits_to_judge(model: LinkPredictor, graph: KnowledgeGraph) -> dict[str, np.ndarray]:
+    """`in_model_rows`, whose refusal names the likely cause if the model's graph has grown."""
+    _require_held_out(model)
+    try:
+        return in_model_rows(model.graph, graph)
+    except IHTError as error:
+        entities, triples = model.config.added_entities, model.config.added_triples
+        if not entities and not triples:
+            raise
+        raise IHTError(
+            f"The checkpoint's graph differs from {graph.name}. It was enlarged after training (entities "
+            f"added: {entities:,}, triples added: {triples:,}). New candidates would change the ranks, and "
+            "new edges could give answers away. Evaluate the checkpoint from before `iht add`."
+        ) from error
 
 
 def in_model_rows(trained: ModelGraph, graph: KnowledgeGraph) -> dict[str, np.ndarray]:

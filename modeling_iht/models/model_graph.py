@@ -1,7 +1,8 @@
 """The graph that a model carries with it."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 from safetensors.torch import save_file
 
 from .checkpoint import read_tensors
-from .edges import EdgeIndex
+from .edges import EdgeIndex, Queries
 from .errors import IHTError
 from .neighborhood import pair_keep_rate
 from .vocabulary import COLUMNS, Strings, Vocabulary
@@ -76,6 +77,26 @@ class ModelGraph:
             raise IHTError(f"{path} is damaged: it lacks {error}.") from error
         vars(graph)["_file"] = Path(path).absolute(), Path(path).stat().st_mtime_ns
         return graph
+
+    def with_entities(self, rows: Sequence[tuple[str, str, str]]) -> "ModelGraph":
+        """A new graph with these (id, name, description) rows after its own. They have no edges."""
+        columns = {
+            column: self.entities.columns[column].extended(row[place] for row in rows)
+            for place, column in enumerate(COLUMNS)
+        }
+        entities = Vocabulary("entity", columns)
+        edges, held_out = (index.widened(len(entities)) for index in (self.edges, self.held_out))
+        return replace(self, entities=entities, edges=edges, held_out=held_out)
+
+    def with_edges(self, triples: np.ndarray) -> "ModelGraph":
+        """A new graph in which these [n, 3] rows are training edges, and no longer held out."""
+        added = EdgeIndex.from_triples(triples, len(self.entities), len(self.relations))
+        validation, test = (
+            split[added.positions(Queries.from_triples(split))[: len(split)] < 0]
+            for split in (self.validation, self.test)
+        )
+        edges, held_out = self.edges.union(added), self.held_out.without(added)
+        return replace(self, edges=edges, held_out=held_out, validation=validation, test=test)
 
     def save(self, path: Path) -> None:
         arrays = self._arrays() | {"starts": self.edges.starts, "trained_entities": self.trained_entities}
