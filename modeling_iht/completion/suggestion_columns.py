@@ -1,0 +1,27 @@
+"""A suggestion's fields in the order that files give them, and its evidence as text."""
+
+from typing import Any
+
+Row = dict[str, Any]
+
+IDS = ("head", "relation", "tail")
+LABELS = tuple(column for part in IDS for column in (part, f"{part}_name"))
+FIGURES = ("probability", "answer_probability", "score")
+COLUMNS = ("rank", *LABELS, *FIGURES, "paths", "similar")
+
+
+def triple_text(triple: Row) -> str:
+    return f"{triple['head_name']} —{triple['relation_name']}→ {triple['tail_name']}"
+
+
+def path_text(path: Row) -> str:
+    return f"{'; '.join(map(triple_text, path['triples']))} (weight {path['weight']:.3g})"
+
+
+def flat_cells(row: Row) -> list[Any]:
+    """One number or string for each of `COLUMNS`."""
+    evidence = {
+        "paths": " | ".join(map(path_text, row["paths"])),
+        "similar": " | ".join(map(triple_text, row["similar"])),
+    }
+    return [evidence.get(column, row[column]) for column in COLUMNS]

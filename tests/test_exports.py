@@ -1,0 +1,235 @@
+import csv
+import errno
+import os
+import re
+from urllib.parse import unquote
+
+import openpyxl
+import pyarrow.parquet as pq
+import pyoxigraph
+import pytest
+from made_up_suggestions import FORMULAS, INERT, LABELS, awkward_suggestions, suggestion
+
+from modeling_iht import IHTError
+from modeling_iht.completion import exports, xlsx_export
+from modeling_iht.completion.destinations import staged_files
+from modeling_iht.completion.exports import check_destination, write_suggestions
+
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+OBO = "http://purl.obolibrary.org/obo/"
+LABEL_COLUMNS = ["head", "head_name", "relation", "relation_name", "tail", "tail_name"]
+HEADER = ["rank", *LABEL_COLUMNS, "probability", "answer_probability", "score", "paths", "similar"]
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(rows, ending, **options):
+        path = tmp_path / "new" / "folders" / f"links{ending}"
+        write_suggestions(rows, path, **options)
+        assert list(path.parent.iterdir()) == [path]
+        return path
+
+    return write
+
+
+def read_delimited(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file, delimiter="\t" if path.suffix == ".tsv" else ","))
+
+
+def read_sheets(path):
+    return [[[cell.value for cell in row] for row in sheet] for sheet in openpyxl.load_workbook(path)]
+
+
+def read_turtle(path):
+    """The asserted links, and each statement's properties."""
+    links, statements = [], {}
+    for subject, predicate, value in (quad.triple for quad in pyoxigraph.parse(path=path)):
+        if isinstance(subject, pyoxigraph.BlankNode):
+            statements.setdefault(subject, {})[predicate.value] = value.value
+        else:
+            links.append((subject.value, predicate.value, value.value))
+    return links, list(statements.values())
+
+
+@pytest.mark.parametrize("ending", [".csv", ".tsv"])
+def test_delimited_files_mark_formulas_and_change_nothing_else(written, ending):
+    path = written(awkward_suggestions(), ending)
+    header, *rows = read_delimited(path)
+    assert header == HEADER
+    assert [row[1:7] for row in rows] == [[label] * 6 for label in [f"'{text}" for text in FORMULAS] + INERT]
+    assert rows[0][7:10] == ["0.25", "0.5", "-1.5"]
+    assert rows[0][10].startswith("'=SUM(A1) —")
+    assert path.read_bytes().startswith(b"\xef\xbb\xbf") == (ending == ".csv")
+
+
+def test_evidence_reads_as_text_by_name(written):
+    row = suggestion(1, name=str.upper)
+    row["similar"] *= 2
+    _, full, bare = read_delimited(written([row, suggestion(2, paths=[], similar=[])], ".CSV"))
+    assert full[10:] == [
+        "DOG —IS_A→ MIDDLE; MIDDLE —IS_A→ ANIMAL (weight 0.75)",
+        "OTHER —IS_A→ ANIMAL | OTHER —IS_A→ ANIMAL",
+    ]
+    assert bare[10:] == ["", ""]
+
+
+def test_parquet_keeps_everything(written):
+    rows = [*awkward_suggestions(), suggestion(99, "nul\0", paths=[], similar=[])]
+    assert pq.read_table(written(rows, ".parquet")).to_pylist() == rows
+
+
+def test_a_workbook_holds_labels_as_exact_strings(written):
+    header, *rows = openpyxl.load_workbook(written(awkward_suggestions(), ".xlsx")).active
+    assert [cell.value for cell in header] == HEADER
+    assert {"".join(cell.data_type for cell in row) for row in rows} == {"nssssssnnnss"}
+
+    def as_excel_reads(text):  # openpyxl leaves the format's escapes of control characters in place
+        return re.sub("_x(00[01][0-9A-F])_", lambda match: chr(int(match[1], 16)), text)
+
+    assert [[as_excel_reads(cell.value) for cell in row[1:7]] for row in rows] == [
+        [text] * 6 for text in LABELS
+    ]
+    assert [cell.value for cell in rows[0][7:10]] == [0.25, 0.5, -1.5]
+
+
+def test_a_workbook_cuts_a_long_name_visibly_and_refuses_a_long_id(written):
+    long = "🦎" * 20_000  # Excel counts each as two
+    ((_, row),) = read_sheets(written([suggestion(1, head_name=long, tail_name="x" * 32_767)], ".xlsx"))
+    assert row[2] == "🦎" * 16_380 + "… [cut]"
+    assert row[6] == "x" * 32_767
+    with pytest.raises(IHTError, match="32,767 characters"):
+        written([suggestion(1, long)], ".xlsx")
+
+
+def test_rows_beyond_a_sheet_go_on_in_the_next(written, monkeypatch):
+    monkeypatch.setattr(xlsx_export, "ROWS_PER_SHEET", 2)
+    sheets = read_sheets(written([suggestion(rank) for rank in (1, 2, 3)], ".xlsx"))
+    assert [[row[0] for row in sheet] for sheet in sheets] == [["rank", 1, 2], ["rank", 3]]
+
+
+def test_turtle_asserts_and_describes_a_link_by_its_own_iris(written):
+    link = ("https://example.org/été#a", "http://example.org/near", "urn:isbn:0451450523")
+    links, (statement,) = read_turtle(written([suggestion(7, *link, name=lambda iri: iri[-3:])], ".ttl"))
+    assert links == [link]
+    assert statement == {
+        f"{RDF}type": f"{RDF}Statement",
+        f"{RDF}subject": link[0],
+        f"{RDF}predicate": link[1],
+        f"{RDF}object": link[2],
+        "urn:iht:term:rank": "7",
+        "urn:iht:term:probability": "0.25",
+        "urn:iht:term:answer_probability": "0.5",
+        "urn:iht:term:score": "-1.5",
+        "urn:iht:term:head_name": "é#a",
+        "urn:iht:term:relation_name": "ear",
+        "urn:iht:term:tail_name": "523",
+        "urn:iht:term:path": "é#a —ear→ dle; dle —ear→ 523 (weight 0.75)",
+        "urn:iht:term:similar": "her —ear→ 523",
+    }
+
+
+@pytest.mark.parametrize("is_ontology", [False, True])
+def test_turtle_encodes_other_ids_reversibly(written, is_ontology):
+    labels = [*LABELS, "http://example.org/not an IRI>", "dots.."]
+    rows = [suggestion(1, label, "http://example.org/near", label) for label in labels]
+    links, statements = read_turtle(written(rows, ".ttl", is_ontology=is_ontology))
+    assert [unquote(head) for head, _, _ in links] == [f"urn:iht:id:{label}" for label in labels]
+    assert [statement["urn:iht:term:head_name"] for statement in statements] == labels
+
+
+def test_only_an_ontology_gets_obo_iris(written):
+    rows = [suggestion(1, "PO:0025034", "is_a", "PO:0009025")]
+    assert read_turtle(written(rows, ".ttl", is_ontology=True))[0] == [
+        (f"{OBO}PO_0025034", "http://www.w3.org/2000/01/rdf-schema#subClassOf", f"{OBO}PO_0009025")
+    ]
+    assert read_turtle(written(rows, ".ttl"))[0] == [
+        ("urn:iht:id:PO:0025034", "urn:iht:id:is_a", "urn:iht:id:PO:0009025")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ending", "read", "expected"),
+    [
+        (".csv", read_delimited, [HEADER]),
+        (".xlsx", read_sheets, [[HEADER]]),
+        (".parquet", lambda path: pq.read_table(path).to_pydict(), {column: [] for column in HEADER}),
+        (".ttl", read_turtle, ([], [])),
+    ],
+)
+def test_no_rows_make_a_valid_file(written, ending, read, expected):
+    assert read(written([], ending)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("links.xls", r"must end in \.csv or"),
+        ("folder.csv", "it is a folder"),
+        ("file/below/links.csv", "file is not a folder"),
+        ("x" * 300 + ".csv", "too long"),
+    ],
+    ids=["ending", "folder", "under-a-file", "long-name"],
+)
+def test_a_bad_destination_is_refused_with_the_cause(tmp_path, name, cause):
+    (tmp_path / "folder.csv").mkdir()
+    (tmp_path / "file").touch()
+    with pytest.raises(IHTError, match=cause):
+        check_destination(tmp_path / name)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() == 0, reason="needs permissions that bind")
+def test_a_read_only_folder_is_refused(tmp_path):
+    (tmp_path / "locked").mkdir(mode=0o555)
+    with pytest.raises(IHTError, match="Permission denied"):
+        check_destination(tmp_path / "locked" / "new" / "links.csv")
+
+
+def test_checking_leaves_nothing_behind(tmp_path):
+    check_destination(tmp_path / "new" / "links.csv")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_leaves_the_earlier_file_whole(written, monkeypatch):
+    path = written([suggestion(1)], ".csv")
+    before = path.read_bytes()
+
+    def fail(row):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(exports, "flat_cells", fail)
+    with pytest.raises(IHTError, match=r"links\.csv: No space left"):
+        write_suggestions([suggestion(2)], path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_several_files_are_replaced_all_or_not_at_all(tmp_path):
+    table, page = tmp_path / "links.csv", tmp_path / "pages" / "report.html"
+    table.write_text("earlier")
+
+    def write_both(then):
+        with staged_files(table, page) as drafts:
+            write_suggestions([], drafts[0])
+            drafts[1].write_text("page")
+            then()
+
+    with pytest.raises(ZeroDivisionError):
+        write_both(then=lambda: 1 / 0)
+    with pytest.raises(IHTError, match="it is a folder"):
+        write_both(then=page.mkdir)
+    page.rmdir()
+    assert table.read_text() == "earlier"
+    assert set(tmp_path.rglob("*")) == {table, page.parent}
+
+    write_both(then=lambda: None)
+    assert (read_delimited(table), page.read_text()) == ([HEADER], "page")
+
+
+def test_replacing_keeps_a_link_and_the_permissions(tmp_path):
+    target, link = tmp_path / "private", tmp_path / "links.csv"
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    write_suggestions([], link)
+    assert read_delimited(target) == [HEADER]
+    assert target.stat().st_mode & 0o777 == 0o600
