@@ -27,6 +27,7 @@ _HPO_HEADS = (
     ("ncbigeneid", "genesymbol", "gene"),
     ("databaseid", "diseasename", "disease"),
 )
+_PLAINEST_ENDS = (("head", "tail"), ("subject", "object"))
 _ALL_FLAGS = "--head_column, --tail_column, and --relation_column or --relation"
 
 
@@ -95,12 +96,20 @@ class _Header:
         """The candidates for head and tail. Names that belong together beat a stray "source"."""
         if self.reserved("head") or self.reserved("tail"):
             return self.reserved("head"), self.reserved("tail")
-        found = [(self._ids(head), self._ids(tail), len(head)) for head, tail in END_NAMES]
         # Single letters are ordinary labels too, so they take a third.
         has_letters = bool(columns_named(self.words, RELATION_LETTERS))
-        found = [ends for ends in found if ends[2] > 1 or has_letters]
-        pairs = [ends for ends in found if ends[0] and ends[1]] or [ends for ends in found if ends[2] > 1]
-        return sorted({c for ends in pairs for c in ends[0]}), sorted({c for ends in pairs for c in ends[1]})
+        found = {
+            (head, tail): (self._ids(head), self._ids(tail))
+            for head, tail in END_NAMES
+            if len(head) > 1 or has_letters
+        }
+        paired = {name for name, ends in found.items() if all(ends)}
+        if paired and paired.isdisjoint(_PLAINEST_ENDS):
+            paired.update(_PLAINEST_ENDS)  # Beside "subject", "source" and "target" are not sure to be ends.
+        elif not paired and not {"id", "name"} <= set(self.words):  # A node may have a source and a parent.
+            paired = {name for name in found if len(name[0]) > 1}
+        heads, tails = (sorted({column for name in paired for column in found[name][end]}) for end in (0, 1))
+        return heads, tails
 
     def relations(self, ends: Collection[int]) -> list[int]:
         named = [column for name in RELATION_NAMES for column in self._relation_ids(name)]
@@ -204,6 +213,9 @@ def _edge_layout(table: Table, header: _Header, choice: ColumnChoice, chosen: di
         if choice.relation is not None and len(found) == 1:
             name = excerpt(table.first_row[found[0]])
             notes.append(f"--relation does not apply to {table.title}, which has the relation column {name}.")
+    by_number = chosen and all(isinstance(column, int) for column in choice.columns.values())
+    if by_number and not table.has_named_fields:
+        notes.append(f"The first row of {table.title} is read as a header. {table.list_columns()}")
     if "split" in header.words:
         notes.append(
             f"The column 'split' of {table.title} is not used. To keep a split, give three files named "

@@ -1,5 +1,6 @@
 """The fragments of a user's files into one split graph, whatever the order of their rows."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -59,7 +60,7 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int) -> KnowledgeGraph
         splits["test"],
         name=name,
         duplicates_dropped=sum(map(len, live)) - int(kept.sum()),
-        notes=(*notes, *_text_notes(entity_ids, entity_text)),
+        notes=(*notes, *_text_notes(entity_ids, entity_text), *_spelling_notes(relation_ids)),
         rows=by_file(counts),
     )
 
@@ -121,6 +122,16 @@ def _count(fragment: Fragment, live: int, kept: int, obsolete: set[str]) -> RowC
         duplicate=live - kept + fragment.repeated_text_rows,
         dropped=fragment.dropped + Counter({OBSOLETE: len(fragment.triples) - live + lost_nodes}),
     )
+
+
+def _spelling_notes(relation_ids: pa.StringArray) -> list[str]:
+    """Relations typed by hand drift. Ids are never tidied, so the user must hear of it."""
+    spellings: dict[str, str] = {}
+    for id_ in relation_ids.to_pylist():
+        plain = unicodedata.normalize("NFKC", id_).casefold().replace("_", " ").strip(" .")
+        if (other := spellings.setdefault(plain, id_)) != id_:
+            return [f"Some relations are nearly alike, such as {other!r} and {id_!r}. They are kept apart."]
+    return []
 
 
 def _text_notes(entity_ids: pa.StringArray, text: Text) -> list[str]:

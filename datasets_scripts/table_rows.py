@@ -1,7 +1,7 @@
 """A table's rows into a `Fragment`. Each is an edge, a node, dropped for a reason, or an error."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -48,8 +48,8 @@ class _Texts:
                 self.conflicts.add(id_)
 
     def resolved(self) -> Text:
-        text = dict(self.by_kind)
-        if loose := text.pop("text", None):
+        text: dict[str, Mapping[str, str]] = dict(self.by_kind)
+        if loose := dict(text.pop("text", {})):
             text = {**({"description": loose} if "name" in text else text_by_form(loose)), **text}
         if "type" in text:  # APOC writes its labels as ":Person:Actor".
             text["type"] = {id_: type_.removeprefix(":") for id_, type_ in text["type"].items()}

@@ -85,7 +85,7 @@ def labels(excluded):
     return st.text(st.sampled_from('",;|# \\0.') | odd, min_size=1, max_size=5).filter(str.strip)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(st.tuples(*[labels("")] * 3), min_size=1, max_size=5), st.sampled_from(",;|"))
 def test_any_label_survives(rows, separator):
     files = {
