@@ -14,9 +14,9 @@ from xml.sax.saxutils import escape, quoteattr
 from .errors import GraphError, line_error
 from .rdf_limits import (
     MAX_ENTITY_LENGTH,
-    MAX_FILE_BYTES,
     MAX_NESTING,
     MAX_STATEMENT_BYTES,
+    MAX_XML_GROWTH,
     TOO_DEEP,
     TOO_LONG,
 )
@@ -44,7 +44,7 @@ class _Rewriter:
         self.path = path
         self.pieces: list[tuple[int, bytes]] = []
         self.text: list[str] = []
-        self.depth = self.text_length = self.bytes_without_tag = self.bytes_written = 0
+        self.depth = self.text_length = self.bytes_without_tag = self.bytes_read = self.bytes_written = 0
         self.entity_lengths = dict.fromkeys(("amp", "lt", "gt", "quot", "apos"), 1)
         self.parser = parser = expat.ParserCreate()
         parser.buffer_text = True
@@ -57,6 +57,7 @@ class _Rewriter:
     def rewrite(self, block: bytes) -> list[tuple[int, bytes]]:
         """An empty block ends the file."""
         self.pieces = []
+        self.bytes_read += len(block)
         self.bytes_without_tag += len(block)
         try:
             self.parser.Parse(block, not block)
@@ -94,8 +95,8 @@ class _Rewriter:
         self.pieces.append((self.parser.CurrentLineNumber, piece))
         self.text, self.text_length, self.bytes_without_tag = [], 0, 0
         self.bytes_written += len(piece)
-        if self.bytes_written > 2 * MAX_FILE_BYTES:
-            raise self._error(f"XML entities expand the file to over {2 * MAX_FILE_BYTES:,} bytes.")
+        if self.bytes_written > MAX_XML_GROWTH * self.bytes_read + MAX_STATEMENT_BYTES:
+            raise self._error(f"its DTD expands the file over the limit of {MAX_XML_GROWTH} times its size.")
 
     def _check_root(self, name: str, attributes: dict[str, str]) -> None:
         if name.rpartition(":")[2] == "Ontology" and not any(key.endswith(":about") for key in attributes):

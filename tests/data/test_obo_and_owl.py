@@ -7,6 +7,7 @@ import fastobo
 import pytest
 from ontology_files import PREFIXES, column, edges, graph_of, read, rows
 
+from datasets_scripts import load_graph
 from datasets_scripts.iris import OBO, obo_id, obo_iri
 
 ZOO_OBO = """format-version: 1.2
@@ -109,6 +110,20 @@ def test_against_fastobos_conversion(tmp_path, seed):
     obo = read(tmp_path, "zoo.obo", text)
     assert graph_of(obo) == graph_of(read(tmp_path, "zoo.owl", owl.getvalue()))
     assert rows(obo) == clause_count(text)
+
+
+def test_both_forms_get_one_split_and_merge_without_new_edges(tmp_path):
+    frames = (
+        f"[Term]\nid: A:{n}\nis_a: A:{n // 2}\nrelationship: near A:{n * 7 % 90}\n" for n in range(1, 90)
+    )
+    obo, owl = tmp_path / "zoo.obo", tmp_path / "zoo.owl"
+    obo.write_text("default-namespace: zoo\nontology: zoo\n" + "".join(frames))
+    fastobo.dump_owl(fastobo.load(str(obo), threads=1), str(owl), format="rdf")
+    first = load_graph(obo)
+    for graph in (load_graph(owl), load_graph(owl, obo)):
+        assert graph.entities.equals(first.entities) and graph.relations.equals(first.relations)
+        assert graph.test.tolist() == first.test.tolist() != []
+        assert graph.train.tolist() == first.train.tolist()
 
 
 def test_ids_turn_back_into_iris():

@@ -1,6 +1,7 @@
 """OBO ontologies."""
 
 import gzip
+import lzma
 import os
 import subprocess
 import sys
@@ -69,8 +70,9 @@ def rows(table):
         ("zoo.obo", ZOO),
         ("zoo.OBO", "\ufeff" + ZOO.rstrip().replace("\n", "\t\r\n")),
         ("zoo.obo.gz", gzip.compress(ZOO.encode())),
+        ("zoo.obo.xz", lzma.compress(ZOO.encode())),
     ],
-    ids=["plain", "windows", "gzip"],
+    ids=["plain", "windows", "gzip", "xz"],
 )
 def test_terms_edges_and_text(tmp_path, name, content):
     (tmp_path / "other.obo").write_text("[Term]\nid: O:1\n")  # An import that must not be followed.

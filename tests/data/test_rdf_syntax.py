@@ -107,6 +107,7 @@ BAD = [
     ("a.rdf", xml("<A><p>" * 51 + "</p></A>" * 51), "nested"),
     ("a.rdf", labelled("&e20;", bomb("lol")), "expands over the limit"),
     ("a.rdf", labelled("&e20;", bomb("")), "expands over the limit"),
+    ("a.rdf", xml("<A/>" * 9000, f'<!ATTLIST A name CDATA "{"x" * 100_000}">'), "20 times its size"),
     ("a.rdf", labelled("&x;", '<!ENTITY x "&y;"><!ENTITY y "&x;">'), "declared before"),
     ("a.rdf", labelled("&x;", '<!ENTITY x SYSTEM "secret.txt">'), "line 2: external"),
     ("a.rdf", XML.replace("rdf:RDF [", 'rdf:RDF SYSTEM "other.dtd" ['), "line 2: external"),
