@@ -4,12 +4,16 @@ import base64
 import hashlib
 import re
 from collections import Counter
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import charts
 from .destinations import check_ending, check_writable, staged_files
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 PAGE_FOLDER = "report_page"
 # A browser would drop these or show a blank, and two different labels would look the same.
@@ -30,13 +34,15 @@ def write_report(content: dict[str, Any], path: str | Path) -> None:
     `reliability` and `backtest`, each of which is None where there was nothing to measure.
     """
     check_destination(path)
-    page = CONTROL_CHARACTER.sub(lambda match: chr(FIRST_CONTROL_PICTURE + ord(match[0])), _render(content))
+    page = _template().render(content, charts=charts, relations=_listed_relations(content))
+    page = CONTROL_CHARACTER.sub(lambda match: chr(FIRST_CONTROL_PICTURE + ord(match[0])), page)
     with staged_files(path) as (draft,):
         # The graph is named after a file, whose name need not be valid Unicode.
         draft.write_bytes(page.encode("utf-8", "replace"))
 
 
-def _render(content: dict[str, Any]) -> str:
+@cache
+def _template() -> "Template":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -53,14 +59,7 @@ def _render(content: dict[str, Any]) -> str:
         f"default-src 'none'; style-src {_policy_hash(style)}; script-src {_policy_hash(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    return environment.get_template("page.html").render(
-        content,
-        style=style,
-        script=script,
-        policy=policy,
-        charts=charts,
-        relations=_listed_relations(content),
-    )
+    return environment.get_template("page.html", globals={"style": style, "script": script, "policy": policy})
 
 
 def _listed_relations(content: dict[str, Any]) -> dict[str, dict[str, Any]]:
