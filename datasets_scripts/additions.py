@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from .errors import GraphError, excerpt
 from .extra_text import node_ids, read_nodes
 from .merging import first_text, named_table
-from .table_layout import Column, ColumnChoice
 from .tables import ENTITY_SCHEMA
+from .tabular.table_layout import Column, ColumnChoice
 from .user_files import read_fragments
 
 
@@ -37,6 +38,10 @@ def read_additions(
     """
     choice = ColumnChoice(head_column, relation_column, tail_column, relation)
     nodes = read_nodes(Path(entities))
+    if conflicts := [id_ for fragment in nodes for id_ in fragment.conflicts]:
+        raise GraphError(
+            f"{entities} gives {excerpt(min(conflicts))} more than one text. List each entity once."
+        )
     links = [] if triples is None else read_fragments([Path(triples)], choice, language)
     ids = list(dict.fromkeys(id_ for fragment in nodes for id_ in node_ids(fragment)))
     edges = []

@@ -11,13 +11,13 @@ from .accounting import RowCount
 from .errors import GraphError
 from .fragment import Fragment
 from .graph import KnowledgeGraph
-from .id_spaces import settle_id_spaces
 from .lines import read_lines
 from .merging import first_text
-from .obo import is_obo
-from .rdf import is_rdf
-from .table_files import TableReader
+from .ontologies.obo import is_obo
+from .ontologies.rdf import is_rdf
 from .tables import with_text
+from .tabular.id_spaces import settle_id_spaces
+from .tabular.table_files import TableReader
 from .text_files import check_coverage, read_text
 
 

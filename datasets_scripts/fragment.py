@@ -18,6 +18,7 @@ class Fragment:
         entity_text, relation_text: May also describe ids that only another file has.
         obsolete: Entities that leave the graph with their edges, whichever file has them.
         text_rows: Rows that were kept for an entity or its text, and not as an edge.
+        conflicts: Ids that the file gives more than one text.
         dropped: How many rows were left out, by reason.
         repeated_text_rows: Rows of a node table that repeat an id. They are not among `text_rows`.
         sheet: The part of a file that has several, each of which is a fragment.
@@ -33,5 +34,6 @@ class Fragment:
     text_rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    conflicts: set[str] = field(default_factory=set)
     repeated_text_rows: int = 0
     sheet: str = ""

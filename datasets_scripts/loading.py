@@ -19,8 +19,8 @@ from .inductive_split import split_by_entities
 from .named import load_named
 from .prepared import is_prepared
 from .settings import Setting, choose_setting
-from .table_files import TABLE_SUFFIXES
-from .table_layout import Column, ColumnChoice
+from .tabular.table_files import TABLE_SUFFIXES
+from .tabular.table_layout import Column, ColumnChoice
 from .unpacking import unpacked_name
 from .user_files import files_in, is_user_file, read_user_files
 from .wikidata5m import SPLIT_ARCHIVES, is_wikidata5m, read_wikidata5m

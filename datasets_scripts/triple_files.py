@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .column_names import column_order
 from .errors import excerpt, line_error
 from .lines import read_lines
+from .tabular.column_names import column_order
 
 
 def read_triples(path: Path, notes: list[str]) -> Iterator[Sequence[str]]:

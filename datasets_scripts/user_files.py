@@ -7,12 +7,12 @@ from pathlib import Path
 from .errors import GraphError
 from .fragment import Fragment
 from .graph import KnowledgeGraph
-from .id_spaces import settle_id_spaces
 from .merging import merge
-from .obo import is_obo, read_obo
-from .rdf import is_rdf, read_rdf
-from .table_files import TableReader, is_table
-from .table_layout import ColumnChoice
+from .ontologies.obo import is_obo, read_obo
+from .ontologies.rdf import is_rdf, read_rdf
+from .tabular.id_spaces import settle_id_spaces
+from .tabular.table_files import TableReader, is_table
+from .tabular.table_layout import ColumnChoice
 from .unpacking import unpacked_name
 
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|notice|notes|changelog|citation)\b", re.IGNORECASE)

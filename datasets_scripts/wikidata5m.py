@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .column_names import column_order
 from .errors import GraphError, excerpt
 from .graph import KnowledgeGraph
 from .line_blocks import LineBlock, read_line_blocks
 from .settings import Setting, choose_setting
 from .tables import ENTITY_SCHEMA, RELATION_SCHEMA
+from .tabular.column_names import column_order
 from .triples import number_chunks
 
 LICENSE = "Publicly available, but not clearly licensed"

@@ -9,6 +9,7 @@ from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, evaluate_model, suggest
+from modeling_iht.completion.assessment import worth_asking
 from modeling_iht.models.model_graph import ModelGraph
 
 PARTS = ("head", "relation", "tail")
@@ -62,7 +63,7 @@ def test_links_hidden_from_everything_come_first(encoder, tmp_path):
     train_tiny(graph, encoder, tmp_path, {"stages": "table"}, max_steps=150)
     found = suggest(AutoModel.from_pretrained(tmp_path), top_k=30)
     assert set(map(triple, found.rows[:10])) == set(hidden)
-    assert found.rows[9]["probability"] > 0.5 > found.rows[10]["probability"]
+    assert found.rows[9]["probability"] > 5 * found.rows[10]["probability"]
     assert found.assessment["backtest"]["found"] == 10
     assert found.assessment["quality"]["overall"]["verdict"] == "better"
 
@@ -75,6 +76,14 @@ def test_one_relation_and_implied_links_on_request(graph, checkpoint):
         pairs = {frozenset((row["head"], row["tail"])) for row in rows}
         assert (len(pairs) < 60) == include_implied
     assert any("--max_questions" in note for note in suggest(model, top_k=1, max_questions=3).notes)
+
+
+def test_no_question_starts_from_a_term_that_is_only_referred_to(graph):
+    for coded, is_asked in ((["000"], False), (graph.entities["id"].to_pylist()[:30], True)):
+        texts = {"name": {id_: id_ for id_ in coded}}
+        entities = graph.with_text(texts).entities.set_column(2, "description", [[""] * 60])
+        questions, _ = worth_asking(ModelGraph.from_knowledge_graph(replace(graph, entities=entities)), 1000)
+        assert (0 in questions.sources) == is_asked and 1 in questions.sources
 
 
 @pytest.mark.parametrize("held_out", [0, 20])

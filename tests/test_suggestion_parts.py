@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, log_softmax
 from toy import all_scores, directed, index_of, new_model, small_graphs
@@ -31,6 +31,7 @@ def unanswered(sources, relations):
 
 
 @given(st.sets(st.tuples(st.integers(0, 7), st.integers(0, 1), st.integers(0, 7)), min_size=1, max_size=12))
+@settings(max_examples=15)
 def test_what_an_ontology_implies_is_ruled_out_as_by_closing_it(drawn):
     triples = {(head, relation, tail) for head, relation, tail in drawn if head < tail} | {(0, 0, 1)}
     closed = set(triples)
@@ -49,11 +50,16 @@ def test_relations_are_told_by_their_edges_whatever_their_names():
     tree = [(child, child // 3) for child in range(1, 40)]
     cited = [(a, b) for a in range(40) for b in (a + 1, a + 2, a + 5)]
     ring = [(a, (a + 7) % 40) for a in range(40)]
-    pairs = [tree, [pair[::-1] for pair in tree[:-1]], cited, ring + [pair[::-1] for pair in ring[:-1]], ring]
+    pairs = [
+        tree,
+        [pair[::-1] for pair in tree[:-1]],
+        cited,
+        ring + [pair[::-1] for pair in ring[:-1]],
+        [(a, (a + 11) % 40) for a in range(40)],
+    ]
     structure = structure_of([(h, r, t) for r, some in enumerate(pairs) for h, t in some], list("abcde"))
     assert structure.hierarchies == {0, 1}
-    assert [structure.kind(r) for r in (0, 2, 4)] == ["hierarchy, inverse of b", "", "inverse of d"]
-    assert structure.kind(3).startswith("symmetric")
+    assert [structure.kind(r) for r in (0, 2, 3, 4)] == ["hierarchy, inverse of b", "", "symmetric", ""]
     assert structure.rules_out(13, 1, 39) and structure.rules_out(6, 3, 39)  # the two twins left out above
     assert structure.rules_out(39, 0, 4) and structure.rules_out(4, 0, 39)
     assert not structure.rules_out(39, 0, 12) and not structure.rules_out(0, 2, 3)

@@ -106,7 +106,7 @@ def suggest(arguments: Namespace) -> None:
 
 
 def add(arguments: Namespace) -> None:
-    from ..completion.enlarging import add_files
+    from ..training.enlarging import add_files
     from ..training.hardware import uses_gpu
 
     result = add_files(

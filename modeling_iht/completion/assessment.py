@@ -7,9 +7,10 @@ import numpy as np
 
 from ..evaluation.comparison import compare_with_baselines
 from ..evaluation.splits import index_of, shuffled
-from ..models.edges import EdgeIndex
+from ..models.edges import EdgeIndex, Queries
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
+from ..models.vocabulary import is_nameless
 from .answers import Answers, Progress, best_answers, distinct_questions
 from .calibration import Calibration, fit_sharpness, reliability
 from .candidates import Candidates, choose, shortlist
@@ -23,10 +24,24 @@ MOST_HELD_OUT_TRIPLES = 2_500
 SHARPNESS_DEPTH = 128
 BACKTEST_ROWS = 100
 USUAL_RATE = 0.05
+MOST_OUTSIDE = 0.1
 
 
 def usual_questions(graph: ModelGraph) -> int:
     return int(np.clip(SWEPT_PAIRS / len(graph.entities), *SWEPT_QUESTIONS))
+
+
+def worth_asking(graph: ModelGraph, count: int, relation: int | None = None) -> tuple[Queries, bool]:
+    """`Gaps.widest`, less the few entities with no text: they stand for terms that are described elsewhere."""
+    questions, asks_all = Gaps(graph.edges).widest(count, relation)
+    sources, places = np.unique(questions.sources, return_inverse=True)
+    entities = graph.entities
+    is_outside = np.array(
+        [is_nameless(entities.ids[row], entities.text(row, "full")) for row in sources], dtype=bool
+    )
+    return questions[~is_outside[places]] if is_outside.sum() < MOST_OUTSIDE * len(
+        sources
+    ) else questions, asks_all
 
 
 def known_edges(graph: ModelGraph, but: np.ndarray | None = None) -> EdgeIndex:
@@ -49,7 +64,7 @@ def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[d
     )
     true, known = index_of(graph, graph.validation), known_edges(graph, but=graph.validation)
     sharpness = fit_sharpness(best_answers(model, validation, depth=SHARPNESS_DEPTH), true)
-    questions, _ = Gaps(graph.edges).widest(usual_questions(graph))
+    questions, _ = worth_asking(graph, usual_questions(graph))
     swept = best_answers(model, questions, sharpness, on_progress=on_progress)
     links = shortlist(swept, known, Structure(known, graph.relations))
     calibration = Calibration.fit(

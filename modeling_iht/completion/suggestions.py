@@ -11,11 +11,10 @@ from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.path_evidence import labelled
 from .answers import Progress, best_answers
-from .assessment import USUAL_RATE, assess, known_edges, usual_questions
+from .assessment import USUAL_RATE, assess, known_edges, usual_questions, worth_asking
 from .calibration import Calibration
 from .candidates import SHORTLIST, choose, shortlist
 from .evidence import evidence
-from .gaps import Gaps
 from .structure import Structure
 
 MAX_ROWS = 100_000
@@ -60,7 +59,7 @@ def suggest(
     if assessment is None:
         assessment, answers = assess(model, on_progress)
     calibration, known = Calibration(**assessment["calibration"]), known_edges(graph)
-    questions, asks_all = Gaps(graph.edges).widest(max_questions or usual_questions(graph), only)
+    questions, asks_all = worth_asking(graph, max_questions or usual_questions(graph), only)
     if answers is None or only is not None or max_questions:
         answers = best_answers(model, questions, calibration.sharpness, on_progress=on_progress)
 

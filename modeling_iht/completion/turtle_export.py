@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from datasets_scripts.iris import obo_iri
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, serialize
+
+from datasets_scripts.ontologies.iris import obo_iri
 
 from .suggestion_columns import FIGURES, IDS, Row, path_text, triple_text
 

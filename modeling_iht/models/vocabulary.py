@@ -2,6 +2,7 @@
 
 import difflib
 import heapq
+import re
 import unicodedata
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -154,6 +155,11 @@ class Vocabulary:
         if len(rows) > MAX_CANDIDATES_SHOWN:
             lines.append(f"\n  ... and {len(rows) - MAX_CANDIDATES_SHOWN:,} more")
         return "".join(lines)
+
+
+def is_nameless(id_: str, name: str) -> bool:
+    """A reader names an entity after its id, but one such as "HP:0000118" or "1028" says nothing."""
+    return name == id_ and bool(re.fullmatch(r"(\S+[:/#_])?[\W\d_]*", id_))
 
 
 def _checksum(text: str) -> int:

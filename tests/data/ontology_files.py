@@ -1,7 +1,7 @@
 """Writing small ontologies, and looking at what is read from them."""
 
-from datasets_scripts.obo import is_obo, read_obo
-from datasets_scripts.rdf import read_rdf
+from datasets_scripts.ontologies.obo import is_obo, read_obo
+from datasets_scripts.ontologies.rdf import read_rdf
 
 E = "http://example.org/"
 NAMESPACES = {

@@ -8,7 +8,7 @@ import pytest
 from ontology_files import PREFIXES, column, edges, graph_of, read, rows
 
 from datasets_scripts import load_graph
-from datasets_scripts.iris import OBO, obo_id, obo_iri
+from datasets_scripts.ontologies.iris import OBO, obo_id, obo_iri
 
 ZOO_OBO = """format-version: 1.2
 idspace: EX http://example.org/

@@ -9,8 +9,9 @@ import random
 import pytest
 from ontology_files import NAMESPACES, PREFIXES, E, column, edges, read
 
-from datasets_scripts import GraphError, rdf_json, rdf_syntax, rdf_xml
-from datasets_scripts.rdf import is_rdf
+from datasets_scripts import GraphError
+from datasets_scripts.ontologies import rdf_json, rdf_syntax, rdf_xml
+from datasets_scripts.ontologies.rdf import is_rdf
 
 TURTLE = f'{PREFIXES}\n:a :p :b .\n:a rdfs:label "café <&>" .\n'
 JSON_LD = json.dumps({"@context": {"@vocab": E}, "@id": E + "a", "p": {"@id": E + "b"}, "name": "café <&>"})

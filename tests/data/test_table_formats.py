@@ -16,8 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from user_tables import as_csv, as_jsonl, as_parquet, as_xlsx, edges, load, nodes
 
-from datasets_scripts import GraphError, json_tables, parquet_tables, workbooks, zip_files
+from datasets_scripts import GraphError, zip_files
 from datasets_scripts.lines import MAX_LINE_LENGTH
+from datasets_scripts.tabular import json_tables, parquet_tables, workbooks
 
 HEADER = ("head", "relation", "tail")
 ROWS = [

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from ..errors import GraphError
+from ..fragment import Fragment
+from ..unpacking import unpacked_name
 from . import delimited, json_tables, parquet_tables, workbooks
 from .conventions import find_layout, header_fit
-from .errors import GraphError
-from .fragment import Fragment
 from .table_layout import FLAGS, ColumnChoice, Layout, UnknownColumns
 from .table_rows import read_rows
 from .table_start import Table
-from .unpacking import unpacked_name
 
 TABLE_SUFFIXES = (*delimited.SUFFIXES, *parquet_tables.SUFFIXES, *json_tables.SUFFIXES, *workbooks.SUFFIXES)
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+from ..errors import GraphError, excerpt
 from .column_names import (
     END_NAMES,
     ID_ENDINGS,
@@ -17,7 +18,6 @@ from .column_names import (
     reserved_role,
     word,
 )
-from .errors import GraphError, excerpt
 from .table_layout import FLAGS, ColumnChoice, EdgeColumns, IdColumn, Layout, UnknownColumns
 from .table_start import HeaderFit, Table
 

@@ -3,9 +3,9 @@
 from functools import cache
 from pathlib import Path
 
+from ..fragment import Fragment
 from . import ontology as reasons
 from . import rdf_vocabulary as words
-from .fragment import Fragment
 from .iris import OBO, RDF_TYPE, SUBCLASS_OF, local_name, obo_id
 from .rdf_axioms import INTERSECTION_OF, is_blank
 from .rdf_contents import Contents

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .fragment import Fragment
+from ..fragment import Fragment
+from ..triples import number_triples
 from .iris import RDF_TYPE
-from .triples import number_triples
 
 Edge = tuple[str, str, str]
 

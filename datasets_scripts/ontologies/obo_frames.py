@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import fastobo
 
-from .errors import excerpt, line_error
-from .lines import read_lines
+from ..errors import excerpt, line_error
+from ..lines import read_lines
 
 _TAG = re.compile(r"([\w-]+)\s*:\s*(.*)")
 _UP_TO_CLOSING_QUOTE = re.compile(r'^"(?:[^"\\]|\\.)*\\\\(?=")')

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..errors import excerpt
+from ..fragment import Fragment
+from ..tables import Text
+from ..text_files import text_by_form
+from ..triples import MIN_ROWS_TO_SUSPECT_HEADER, IdStream, first_row_is_foreign
 from .conventions import has_column_name
-from .errors import excerpt
-from .fragment import Fragment
 from .id_spaces import in_space
 from .table_layout import EdgeColumns, IdColumn, Layout, UnknownColumns
 from .table_start import Table, filled_columns, is_comment
-from .tables import Text
-from .text_files import text_by_form
-from .triples import MIN_ROWS_TO_SUSPECT_HEADER, IdStream, first_row_is_foreign
 
 _NEGATED = dict.fromkeys(("true", "t", "yes", "y", "1", "not"), True)
 _NEGATED |= dict.fromkeys(("", "false", "f", "no", "n", "0", "none", "null", "na", "nan"), False)
@@ -102,6 +102,7 @@ class _Reader:
             notes=[*self.table.notes, *self.layout.notes, *self._notes()],
             repeated_text_rows=self.nodes.total() - len(self.nodes),
             sheet=self.table.sheet,
+            conflicts=self.entity_text.conflicts,
         )
         if self.layout.describes_relations:
             fragment.entity_ids, fragment.entity_text, fragment.relation_text = (), {}, fragment.entity_text

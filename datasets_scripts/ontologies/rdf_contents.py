@@ -8,9 +8,9 @@ from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode
 
+from ..errors import GraphError, excerpt
 from . import ontology as reasons
 from . import rdf_vocabulary as words
-from .errors import GraphError, excerpt
 from .iris import RDF_TYPE
 from .ontology import Edge, Ontology
 from .rdf_axioms import LEAST_COUNTS, PARTS, Expressions, is_blank

@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+from ..errors import GraphError, excerpt
+from ..unpacking import open_seekable, too_large
 from .cell_values import cell_text
-from .errors import GraphError, excerpt
 from .table_start import HeaderTest, Row, Table, from_grid
-from .unpacking import open_seekable, too_large
 
 SUFFIXES = (".xlsx", ".xlsm")
 MAX_WORKBOOK_BYTES = 1 << 30

@@ -11,7 +11,7 @@ from typing import IO
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
-from .errors import GraphError, line_error
+from ..errors import GraphError, line_error
 from .rdf_limits import (
     MAX_ENTITY_LENGTH,
     MAX_NESTING,

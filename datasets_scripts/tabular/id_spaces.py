@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .fragment import Fragment
+from ..fragment import Fragment
 
 _MARK = "\0"  # No label can hold it.
 

@@ -1,7 +1,6 @@
 """`iht add`: a checkpoint and a user's files in, a larger checkpoint out."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,9 @@ from datasets_scripts import read_additions
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.upload import RECORD_FILE, card_and_record
-from ..training.output import check_folder, save_model
-from ..training.run_state import StateFolder
-
-# Such as "HP:0000118" and "1028". The reader names an entity after its id, but these say nothing.
-OPAQUE_ID = re.compile(r"([^\s:]+:)?[\W\d_]*")
-CONFLICT_NOTE = re.compile(
-    r"(.* more than one text, such as .*\.) The one that sorts first is used\.", re.DOTALL
-)
+from ..models.vocabulary import is_nameless
+from .output import check_folder, save_model
+from .run_state import StateFolder
 
 
 def add_files(
@@ -52,10 +46,8 @@ def _read(entities: str | Path, triples: str | Path | None) -> tuple[list[dict[s
     for path, listed, kind in ((entities, table, "entity"), (triples, links, "triple")):
         if path is not None and not len(listed):
             raise IHTError(f"{path} lists no {kind}.")
-    if conflict := next(filter(None, map(CONFLICT_NOTE.fullmatch, notes)), None):
-        raise IHTError(f"{conflict[1]} List each entity once.")
     rows = table.to_pylist()
     for row in rows:
-        if row["name"] == row["id"] and OPAQUE_ID.fullmatch(row["id"]):
+        if is_nameless(row["id"], row["name"]):
             row["name"] = ""
     return rows, links, notes

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..errors import GraphError, line_error
+from ..lines import read_lines
+from ..unpacking import open_unpacked, unpacked_name
 from .cell_values import cell_text
-from .errors import GraphError, line_error
-from .lines import read_lines
 from .table_start import HeaderTest, Row, Table, from_grid
-from .unpacking import open_unpacked, unpacked_name
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 MAX_DOCUMENT_BYTES = 256 << 20

@@ -6,9 +6,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from .errors import GraphError, excerpt, line_error
+from ..errors import GraphError, excerpt, line_error
+from ..unpacking import open_unpacked
 from .rdf_limits import MAX_JSON_LD_BYTES, MAX_NESTING, MAX_TERM_CHAIN, TOO_DEEP
-from .unpacking import open_unpacked
 
 _SCHEMA_ORG = re.compile(r"https?://(www\.)?schema\.org/?(docs/jsonldcontext\.json(ld)?)?")
 _SCHEMA_ORG_CONTEXT = {

@@ -4,13 +4,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..errors import GraphError
+from ..fragment import Fragment
+from ..unpacking import unpacked_name
 from . import ontology as reasons
-from .errors import GraphError
-from .fragment import Fragment
 from .iris import OBO, RDF_TYPE, obo_id, obo_iri
 from .obo_frames import Frame, id_text, read_frames
 from .ontology import Ontology
-from .unpacking import unpacked_name
 
 _TEXT_TAGS = ("name", "def", "comment", "namespace")
 _TERM_TAGS = {*_TEXT_TAGS, "is_obsolete", "is_a", "relationship", "intersection_of"}

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from .errors import GraphError, line_error
-from .lines import MAX_LINE_LENGTH, every_line, read_lines
+from ..errors import GraphError, line_error
+from ..lines import MAX_LINE_LENGTH, every_line, read_lines
+from ..unpacking import open_unpacked, unpacked_name
 from .table_start import (
     PREVIEW_ROWS,
     HeaderTest,
@@ -19,7 +20,6 @@ from .table_start import (
     find_start,
     starting_with,
 )
-from .unpacking import open_unpacked, unpacked_name
 
 # The separator that each ending suggests. Spaces count only for the last kind.
 SUFFIXES = {".csv": ",", ".psv": "|", ".tsv": "\t", ".tab": "\t", ".hpoa": "\t"}

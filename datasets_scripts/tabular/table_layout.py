@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .errors import GraphError
+from ..errors import GraphError
 
 Column = str | int
 FLAGS = {"head": "--head_column", "relation": "--relation_column", "tail": "--tail_column"}

@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..errors import GraphError
+from ..unpacking import MAX_UNPACKED_BYTES, open_seekable, too_large
 from .cell_values import cell_text
-from .errors import GraphError
 from .table_start import Row, Table
-from .unpacking import MAX_UNPACKED_BYTES, open_seekable, too_large
 
 SUFFIXES = (".parquet", ".pq")
 MAX_ROWS = 500_000_000  # Repeated rows take no room in the file, so its size bounds nothing.

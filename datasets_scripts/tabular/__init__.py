@@ -1,0 +1,1 @@
+"""Readers of a user's tables: CSV, TSV, Parquet, JSON Lines and xlsx."""
