@@ -241,7 +241,7 @@ def test_a_failed_command_leaves_the_earlier_output_whole(checkpoint, add, tmp_p
         ({"entities": "id,name\n"}, "entities.csv"),
         ({"triples": "head,relation,tail\n"}, "triples.csv"),
         ({"entities": "id,name\nX:1,\n"}, "'X:1' has no text"),
-        ({"entities": "id,name\nX:1,w1\nX:1,w2\n"}, "more than one text, such as 'X:1'"),
+        ({"entities": "id,name\nX:1,w1\nX:1,w2\n"}, "'X:1' more than one text"),
         ({}, "No space"),
     ):
         done = add(folder, folder, "--overwrite", **files)

@@ -32,7 +32,7 @@ def usual_questions(graph: ModelGraph) -> int:
 
 
 def worth_asking(graph: ModelGraph, count: int, relation: int | None = None) -> tuple[Queries, bool]:
-    """`Gaps.widest`, less the few entities with no text: they stand for terms that are described elsewhere."""
+    """`Gaps.widest`, less the few entities with no text: they stand for terms described elsewhere."""
     questions, asks_all = Gaps(graph.edges).widest(count, relation)
     sources, places = np.unique(questions.sources, return_inverse=True)
     entities = graph.entities

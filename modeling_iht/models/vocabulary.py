@@ -159,7 +159,7 @@ class Vocabulary:
 
 def is_nameless(id_: str, name: str) -> bool:
     """A reader names an entity after its id, but one such as "HP:0000118" or "1028" says nothing."""
-    return name == id_ and bool(re.fullmatch(r"(\S+[:/#_])?[\W\d_]*", id_))
+    return name == id_ and not any(map(str.isalpha, re.split("[:/#_]", id_)[-1]))
 
 
 def _checksum(text: str) -> int:
