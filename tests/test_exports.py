@@ -11,7 +11,7 @@ import pytest
 from made_up_suggestions import FORMULAS, INERT, LABELS, awkward_suggestions, suggestion
 
 from modeling_iht import IHTError
-from modeling_iht.completion import exports, xlsx_export
+from modeling_iht.completion import exports
 from modeling_iht.completion.destinations import staged_files
 from modeling_iht.completion.exports import check_destination, write_suggestions
 
@@ -100,12 +100,6 @@ def test_a_workbook_cuts_a_long_name_visibly_and_refuses_a_long_id(written):
     assert row[6] == "x" * 32_767
     with pytest.raises(IHTError, match="32,767 characters"):
         written([suggestion(1, long)], ".xlsx")
-
-
-def test_rows_beyond_a_sheet_go_on_in_the_next(written, monkeypatch):
-    monkeypatch.setattr(xlsx_export, "ROWS_PER_SHEET", 2)
-    sheets = read_sheets(written([suggestion(rank) for rank in (1, 2, 3)], ".xlsx"))
-    assert [[row[0] for row in sheet] for sheet in sheets] == [["rank", 1, 2], ["rank", 3]]
 
 
 def test_turtle_asserts_and_describes_a_link_by_its_own_iris(written):

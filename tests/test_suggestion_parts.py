@@ -37,12 +37,9 @@ def test_what_an_ontology_implies_is_ruled_out_as_by_closing_it(drawn):
     closed = set(triples)
     for _ in range(3):  # is_a is 0 and part_of 1. A chain is part_of if any step is.
         closed |= {(a, max(r, s), d) for a, r, b in closed for c, s, d in closed if b == c}
-    pure = set(triples)
-    for _ in range(3):
-        pure |= {(a, r, d) for a, r, b in pure for c, s, d in pure if (b, r) == (c, s)}
     structure = structure_of(sorted(triples), ["is_a", "part of"])
     for head, relation, tail in np.ndindex(8, 2, 8):
-        is_cycle = head == tail or (tail, relation, head) in pure
+        is_cycle = head == tail or (tail, relation, head) in closed
         assert structure.rules_out(head, relation, tail) == ((head, relation, tail) in closed or is_cycle)
 
 
@@ -63,6 +60,22 @@ def test_relations_are_told_by_their_edges_whatever_their_names():
     assert structure.rules_out(13, 1, 39) and structure.rules_out(6, 3, 39)  # the two twins left out above
     assert structure.rules_out(39, 0, 4) and structure.rules_out(4, 0, 39)
     assert not structure.rules_out(39, 0, 12) and not structure.rules_out(0, 2, 3)
+
+
+def test_parts_and_wholes_are_twins_except_among_classes():
+    for names, are_twins in (
+        (["part of", "has part", "near"], True),
+        (["part of", "has part", "is a"], False),
+    ):
+        assert structure_of([(1, 0, 2), (3, 1, 4), (5, 2, 6)], names).rules_out(2, 1, 1) == are_twins
+
+
+def test_twins_cannot_crowd_out_the_shortlist():
+    structure = structure_of([(e, 0, e + 20) for e in range(20)], ["related"])
+    twin_then_new = np.column_stack([np.arange(20), np.arange(40, 60)])
+    scores = np.tile(np.log([0.9, 0.1]), (20, 1))
+    found = answering.Answers(unanswered(range(20, 40), [0] * 20), twin_then_new, scores, scores)
+    assert shortlist(found, structure.known, structure, size=5).asked.answers.tolist() == [40, 41, 42, 43, 44]
 
 
 def test_a_list_closes_no_cycle_among_its_own_rows_and_no_hub_fills_it():
@@ -90,6 +103,7 @@ def test_gaps_follow_their_formula_and_the_widest_are_the_widest(small_graph):
             sum(counts[e, r] == 1 for e in some) / (1 + sum(r not in has[e] for e in some)) for some in alike
         ]
         with_only_it = sum(has[e] == {r} and counts[e, r] == 1 for e in range(entities))
+        with_only_it += sum(r in own for own in has) / sum(map(len, has))
         return max(1e-4, np.mean(ratios or [with_only_it / (1 + has.count(set()))]))
 
     gaps, questions = Gaps(index_of(small_graph)), list(np.ndindex(entities, 2 * relations))

@@ -31,6 +31,16 @@ def usual_questions(graph: ModelGraph) -> int:
     return int(np.clip(SWEPT_PAIRS / len(graph.entities), *SWEPT_QUESTIONS))
 
 
+def questions_to_assess(graph: ModelGraph) -> int:
+    """At most. Each held-out triple is asked both ways, twice."""
+    held_out = sum(min(len(split), _held_out_triples(graph)) for split in (graph.validation, graph.test))
+    return min(usual_questions(graph), len(graph.entities) * 2 * len(graph.relations)) + 4 * held_out
+
+
+def _held_out_triples(graph: ModelGraph) -> int:
+    return min(MOST_HELD_OUT_TRIPLES, int(HELD_OUT_SHARE_OF_QUESTIONS * usual_questions(graph)))
+
+
 def worth_asking(graph: ModelGraph, count: int, relation: int | None = None) -> tuple[Queries, bool]:
     """`Gaps.widest`, less the few entities with no text: they stand for terms described elsewhere."""
     questions, asks_all = Gaps(graph.edges).widest(count, relation)
@@ -46,25 +56,22 @@ def worth_asking(graph: ModelGraph, count: int, relation: int | None = None) -> 
 
 def known_edges(graph: ModelGraph, but: np.ndarray | None = None) -> EdgeIndex:
     """Those of every split, `but` for some held-out triples."""
-    held_out = graph.held_out.codes
-    if but is not None:
-        held_out = np.setdiff1d(held_out, index_of(graph, but).codes, assume_unique=True)
-    return EdgeIndex(np.union1d(graph.edges.codes, held_out), len(graph.entities), len(graph.relations))
+    return graph.edges.union(graph.held_out if but is None else graph.held_out.without(index_of(graph, but)))
 
 
-def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[dict[str, Any], Answers]:
-    """The assessment, ready for JSON, and the answers to the usual questions that it rests on.
+def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[dict[str, Any], Answers, bool]:
+    """The assessment, ready for JSON, the answers to the usual questions, and whether those are all.
 
     Each held-out split in turn plays the missing links, while the other counts as known.
     """
     graph, relations = model.graph, len(model.graph.relations)
-    count = min(MOST_HELD_OUT_TRIPLES, int(HELD_OUT_SHARE_OF_QUESTIONS * usual_questions(graph)))
+    count = _held_out_triples(graph)
     validation, test = (
         distinct_questions(shuffled(split)[:count]) for split in (graph.validation, graph.test)
     )
     true, known = index_of(graph, graph.validation), known_edges(graph, but=graph.validation)
     sharpness = fit_sharpness(best_answers(model, validation, depth=SHARPNESS_DEPTH), true)
-    questions, _ = worth_asking(graph, usual_questions(graph))
+    questions, asks_all = worth_asking(graph, usual_questions(graph))
     swept = best_answers(model, questions, sharpness, on_progress=on_progress)
     links = shortlist(swept, known, Structure(known, graph.relations))
     calibration = Calibration.fit(
@@ -96,4 +103,4 @@ def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[d
         rows = choose(links.asked.triples(), claimed, BACKTEST_ROWS, known, structure)
         found = int((true.positions(links.asked[rows]) >= 0).sum())
         result["backtest"] = {"listed": len(rows), "found": found, "claimed": float(claimed[rows].sum())}
-    return result, swept
+    return result, swept, asks_all

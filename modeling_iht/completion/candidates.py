@@ -57,17 +57,21 @@ class Candidates:
 def shortlist(
     answers: Answers, known: EdgeIndex, structure: Structure | None, size: int = SHORTLIST
 ) -> Candidates:
-    """The `size` links with the most backing, less those that the `structure` rules out."""
+    """About `size` links: those with the most backing that the `structure` does not rule out."""
     found = Candidates.each_of(answers, known)
     backing, triples = found.gaps * np.exp(found.log_shares), found.asked.triples()
     order = np.lexsort((-backing, *triples.T[::-1]))
     is_second = np.flatnonzero((triples[order[1:]] == triples[order[:-1]]).all(1)) + 1
     found.second_backing[order[is_second - 1]] = backing[order[is_second]]
     order = np.delete(order, is_second)
-    kept = order[np.sort(np.argsort(-(backing + found.second_backing)[order], kind="stable")[:size])]
-    if structure:
-        kept = kept[[not structure.rules_out(*triple) for triple in triples[kept].tolist()]]
-    return found[kept]
+    best_first = np.argsort(-(backing + found.second_backing)[order], kind="stable")
+    kept: list[int] = []
+    for start in range(0, len(order), size):
+        rows = order[np.sort(best_first[start : start + size])].tolist()
+        kept += [row for row in rows if not (structure and structure.rules_out(*triples[row].tolist()))]
+        if 2 * len(kept) >= size:
+            break
+    return found[np.array(kept, dtype=np.int64)]
 
 
 def choose(

@@ -33,13 +33,16 @@ class Gaps:
             entities = np.flatnonzero(np.diff(known.starts) == degree)
             return has + marks(entities, np.full(len(entities), width))
 
-        # The last column stands for having no edge. What an entity of one edge has is then its N(1).
+        # The last column stands for having no edge. Its N(1) are the entities of one edge, and one
+        # more that is shared among the relations, so that a new entity is always asked about.
         has = marks(runs.sources, runs.relations)
         once = marks(runs.sources[runs.answers == 0], runs.relations[runs.answers == 0])
         traits = with_last_column(0)
-        ratios, both = (with_last_column(1).T @ once).tocoo(), (traits.T @ has).tocsr()
-        if ratios.nnz:
-            ratios.data /= 1 + traits.sum(0)[ratios.row] - both[ratios.row, ratios.col]
+        usual = np.zeros((1, width + 1))
+        usual[0, :width] = np.bincount(runs.relations, minlength=width) / len(runs)
+        prior = sparse.vstack([sparse.csr_array((width, width + 1)), sparse.csr_array(usual)])
+        ratios, both = (with_last_column(1).T @ once + prior).tocoo(), (traits.T @ has).tocsr()
+        ratios.data /= 1 + traits.sum(0)[ratios.row] - both[ratios.row, ratios.col]
         ratios.data *= ratios.row != ratios.col
         self.ratios = ratios.tocsr()
         self.traits = sparse.diags_array(1 / traits.sum(1)) @ traits

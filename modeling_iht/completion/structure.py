@@ -1,7 +1,7 @@
 """What a graph already says without stating it: twins of its edges, and steps through its hierarchies."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cache, lru_cache
 
 import numpy as np
@@ -16,14 +16,18 @@ SUBCLASS = {"isa", "subclassof"}
 INVERSES = [
     {"broader", "narrower"},
     {"broadertransitive", "narrowertransitive"},
-    {"partof", "haspart"},
     {"hypernym", "hyponym"},
     {"subclassof", "superclassof"},
 ]
-TRANSITIVE = SUBCLASS.union(*INVERSES)
+# Among classes these are no inverses: every petal is part of a flower, but not every flower has one.
+PARTS = {"partof", "haspart"}
+TRANSITIVE = SUBCLASS.union(PARTS, *INVERSES)
 SYMMETRIC = {"related", "relatedto", "sameas", "similarto", "exactmatch", "closematch", "interactswith"}
+SYMMETRIC |= {"marriedto", "spouse", "sibling", "siblingof"}
+MAX_DEPTH = 200
 SAMPLED_FOR_TWINS, SAMPLED_FOR_SHORTCUTS = 200_000, 300
-# A hierarchy has a few cycles by mistake at most, and states either few of its shortcuts or nearly all.
+# A hierarchy has chains, a few cycles by mistake at most, and either few of its shortcuts or nearly all.
+LEAST_CHAINED, CHAINED_SHARE = 3, 0.2
 MOST_IN_CYCLES, FEW_SHORTCUTS, NEARLY_ALL = 0.02, 0.1, 0.8
 
 
@@ -36,9 +40,10 @@ class Structure:
         triples = triples[triples[:, 0] != triples[:, 2]]
         labels = [{_word(id_), _word(name)} for id_, name in zip(relations.ids, relations.names, strict=True)]
         self.twins: list[set[int]] = [{r} if SYMMETRIC & words else set() for r, words in enumerate(labels)]
-        for relation, twin in [*_mirrored(triples, known), *_named_inverses(labels)]:
-            self.twins[relation].add(twin)
         self.subclass = tuple(r for r, words in enumerate(labels) if SUBCLASS & words)
+        inverses = INVERSES if self.subclass else [*INVERSES, PARTS]
+        for relation, twin in [*_mirrored(triples, known), *_named_inverses(labels, inverses)]:
+            self.twins[relation].add(twin)
         ends = np.bincount(triples[:, 1], minlength=len(labels)).cumsum()
         by_relation = np.split(triples[np.argsort(triples[:, 1], kind="stable"), ::2], ends[:-1])
         self.hierarchies = {
@@ -46,7 +51,7 @@ class Structure:
             for r, pairs in enumerate(by_relation)
             if r not in self.twins[r] and (TRANSITIVE & labels[r] or _is_hierarchy(pairs))
         }
-        self._tails, self._implied = cache(self._read_tails), lru_cache(1)(self._implied_tails)
+        self._next, self._inherited = cache(self._read_next), lru_cache(1)(self._inherit)
 
     def kind(self, relation: int) -> str:
         kinds = ["hierarchy"] * (relation in self.hierarchies)
@@ -56,39 +61,61 @@ class Structure:
 
     def rules_out(self, head: int, relation: int, tail: int) -> bool:
         """Whether the link follows from the known ones, or closes a cycle. Quickest in order of heads."""
-        if tail in self._implied(head, relation):
-            return True
-        return relation in self.hierarchies and head in self._reach({tail}, (relation,))
+        is_hierarchy = relation in self.hierarchies
+        if (
+            self.subclass
+            and not self.twins[relation] & {relation, *self.subclass}
+            and relation not in self.subclass
+        ):
+            is_cycle = is_hierarchy and (head == tail or head in self._inherit(tail, relation))
+            return is_cycle or tail in self._inherited(head, relation)
+        if is_hierarchy:
+            return self._leads(head, relation, tail) or self._leads(tail, relation, head)
+        return tail in self._next(head, 2 * relation)
 
     def add(self, head: int, relation: int, tail: int) -> None:
         """Takes a link as known from now on."""
-        self._tails(head, relation).add(tail)
-        for other, twins in enumerate(self.twins):
-            if relation in twins:
-                self._tails(tail, other).add(head)
-        self._implied.cache_clear()
+        readings = [
+            2 * relation,
+            *(2 * other + 1 for other, twins in enumerate(self.twins) if relation in twins),
+        ]
+        for directed in readings:
+            self._next(head, directed).add(tail)
+            self._next(tail, directed ^ 1).add(head)
+        self._inherited.cache_clear()
 
-    def _implied_tails(self, head: int, relation: int) -> set[int]:
+    def _inherit(self, head: int, relation: int) -> set[int]:
         """A class has the links of its superclasses, and a link to a class is one to its superclasses."""
-        twins = self.twins[relation]
-        upward = () if twins & {relation, *self.subclass} else self.subclass
-        tails = set().union(*(self._tails(start, relation) for start in self._reach({head}, upward)))
-        return self._reach(tails, {*upward, *self.hierarchies & {relation}})
+        tails = self._step(self._reach({head}, self.subclass), 2 * relation)
+        return self._reach(tails, {*self.subclass, *self.hierarchies & {relation}})
 
-    def _reach(self, starts: set[int], relations: Iterable[int]) -> set[int]:
-        found, waiting = set(starts), list(starts)
-        while waiting:
-            entity = waiting.pop()
-            for relation in relations:
-                new = self._tails(entity, relation) - found
-                found |= new
-                waiting += new
+    def _reach(self, starts: set[int], relations: Collection[int]) -> set[int]:
+        found, newest = set(starts), starts
+        for _ in range(MAX_DEPTH):
+            if not (newest := set().union(*(self._step(newest, 2 * r) for r in relations)) - found):
+                break
+            found |= newest
         return found
 
-    def _read_tails(self, head: int, relation: int) -> set[int]:
-        directed = np.array([2 * relation, *(2 * twin + 1 for twin in self.twins[relation])])
-        heads = np.full(len(directed), head)
-        return set(self.known.answers(Queries(heads, directed, heads)).targets.tolist())
+    def _leads(self, head: int, relation: int, tail: int) -> bool:
+        """Searches from the end where that is cheaper, so a root costs no more than a leaf."""
+        found, newest = [{head}, {tail}], [{head}, {tail}]
+        for _ in range(MAX_DEPTH):
+            side = int(len(newest[1]) < len(newest[0]))
+            if not newest[side] or not found[0].isdisjoint(newest[1]) or not found[1].isdisjoint(newest[0]):
+                break
+            newest[side] = self._step(newest[side], 2 * relation + side) - found[side]
+            found[side] |= newest[side]
+        return not found[0].isdisjoint(found[1])
+
+    def _step(self, entities: set[int], directed: int) -> set[int]:
+        return set().union(*(self._next(entity, directed) for entity in entities))
+
+    def _read_next(self, entity: int, directed: int) -> set[int]:
+        relation, side = divmod(directed, 2)
+        readings = np.array([directed, *(2 * twin + 1 - side for twin in self.twins[relation])])
+        sources = np.full(len(readings), entity)
+        return set(self.known.answers(Queries(sources, readings, sources)).targets.tolist())
 
 
 def _word(label: str) -> str:
@@ -96,9 +123,9 @@ def _word(label: str) -> str:
     return re.sub(r"[\W_]", "", re.split("[/#:]", label)[-1].lower())
 
 
-def _named_inverses(labels: list[set[str]]) -> list[tuple[int, int]]:
+def _named_inverses(labels: list[set[str]], inverses: list[set[str]]) -> list[tuple[int, int]]:
     named = [(r, word) for r, words in enumerate(labels) for word in words & TRANSITIVE]
-    return [(r, twin) for r, word in named for twin, other in named if {word, other} in INVERSES]
+    return [(r, twin) for r, word in named for twin, other in named if {word, other} in inverses]
 
 
 def _mirrored(triples: np.ndarray, known: EdgeIndex) -> list[tuple[int, int]]:
@@ -119,7 +146,7 @@ def _is_hierarchy(pairs: np.ndarray) -> bool:
     """Citations have no cycles either, but a citation's citation is a real guess. Shortcuts tell the two."""
     entities, rows = np.unique(pairs, return_inverse=True)
     heads, tails = rows.reshape(-1, 2).T
-    if not np.isin(tails, heads).any():
+    if np.isin(tails, heads).sum() < max(LEAST_CHAINED, CHAINED_SHARE * len(heads)):
         return False
     links = sparse.csr_array((np.ones(len(heads), dtype=bool), (heads, tails)), shape=(len(entities),) * 2)
     _, components = connected_components(links, connection="strong")

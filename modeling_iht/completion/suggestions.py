@@ -57,10 +57,10 @@ def suggest(
     only = None if relation is None else graph.relations.find(relation)
     assessment, answers = model.config.assessment, None
     if assessment is None:
-        assessment, answers = assess(model, on_progress)
+        assessment, answers, asks_all = assess(model, on_progress)
     calibration, known = Calibration(**assessment["calibration"]), known_edges(graph)
-    questions, asks_all = worth_asking(graph, max_questions or usual_questions(graph), only)
     if answers is None or only is not None or max_questions:
+        questions, asks_all = worth_asking(graph, max_questions or usual_questions(graph), only)
         answers = best_answers(model, questions, calibration.sharpness, on_progress=on_progress)
 
     structure = None if include_implied else Structure(known, graph.relations)
@@ -84,8 +84,8 @@ def suggest(
     notes = _caveats(assessment)
     if not asks_all:
         notes.append(
-            f"The list comes from the {len(questions):,} questions (entity, relation, ?) that most likely "
-            "lack an answer. --max_questions asks more."
+            f"The list comes from the {len(answers.questions):,} questions (entity, relation, ?) that most "
+            "likely lack an answer. --max_questions asks more."
         )
     if len(rows) < top_k:
         notes.append(f"Only {len(rows):,} links passed the filters. See --per_entity and --include_implied.")

@@ -10,31 +10,27 @@ from xlsxwriter.worksheet import Worksheet
 from ..models.errors import IHTError
 from .suggestion_columns import COLUMNS, FIGURES, IDS, Row, flat_cells
 
-ROWS_PER_SHEET = 1_048_575  # Excel's limit, less the header
 CELL_LENGTH = 32_767  # in UTF-16 code units
 CUT_MARK = "… [cut]"
 WIDTHS = {"rank": 8, "head_name": 36, "tail_name": 36, "paths": 80, "similar": 80}
 
 
 def write_xlsx(rows: Sequence[Row], path: Path) -> None:
-    """Rows that one sheet cannot hold go on in the next."""
     packed = BytesIO()  # XlsxWriter would disguise a full disk's error, and leave temporary files behind
     book = Workbook(packed, {"in_memory": True, "use_zip64": True})
-    for number, start in enumerate(range(0, len(rows) or 1, ROWS_PER_SHEET), 1):
-        part = rows[start : start + ROWS_PER_SHEET]
-        sheet = _add_sheet(book, "Suggestions" if number == 1 else f"Suggestions {number}", len(part))
-        for line, row in enumerate(part, 1):
-            for place, (column, cell) in enumerate(zip(COLUMNS, flat_cells(row), strict=True)):
-                if isinstance(cell, str):
-                    _write_text(sheet, line, place, _fitted(cell, column))
-                else:
-                    sheet.write_number(line, place, cell)
+    sheet = _add_sheet(book, len(rows))
+    for line, row in enumerate(rows, 1):
+        for place, (column, cell) in enumerate(zip(COLUMNS, flat_cells(row), strict=True)):
+            if isinstance(cell, str):
+                _write_text(sheet, line, place, _fitted(cell, column))
+            else:
+                sheet.write_number(line, place, cell)
     book.close()
     path.write_bytes(packed.getbuffer())
 
 
-def _add_sheet(book: Workbook, name: str, row_count: int) -> Worksheet:
-    sheet = book.add_worksheet(name)
+def _add_sheet(book: Workbook, row_count: int) -> Worksheet:
+    sheet = book.add_worksheet("Suggestions")
     # The text format keeps "=A1" and "007" as they are even after someone edits the cell.
     formats = {"rank": "0"} | dict.fromkeys(FIGURES, "0.000") | dict.fromkeys(("paths", "similar"), "General")
     for place, column in enumerate(COLUMNS):

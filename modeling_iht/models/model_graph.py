@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import save_file
 
 from .checkpoint import read_tensors
-from .edges import EdgeIndex, Queries
+from .edges import EdgeIndex
 from .errors import IHTError
 from .neighborhood import pair_keep_rate
 from .vocabulary import COLUMNS, Strings, Vocabulary
@@ -89,12 +89,12 @@ class ModelGraph:
         return replace(self, entities=entities, edges=edges, held_out=held_out)
 
     def with_edges(self, triples: np.ndarray) -> "ModelGraph":
-        """A new graph in which these [n, 3] rows are training edges, and no longer held out."""
+        """A new graph in which these [n, 3] rows are training edges, and no longer held out.
+
+        A held-out triple whose two ends they join stays known, but judges no more: they may give it away.
+        """
         added = EdgeIndex.from_triples(triples, len(self.entities), len(self.relations))
-        validation, test = (
-            split[added.positions(Queries.from_triples(split))[: len(split)] < 0]
-            for split in (self.validation, self.test)
-        )
+        validation, test = (split[added.links_between(split) == 0] for split in (self.validation, self.test))
         edges, held_out = self.edges.union(added), self.held_out.without(added)
         return replace(self, edges=edges, held_out=held_out, validation=validation, test=test)
 

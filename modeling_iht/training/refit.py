@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..completion.assessment import assess, usual_questions
+from ..completion.assessment import assess, questions_to_assess
 from ..models.model_graph import ModelGraph
 from .budget import Budget
 from .families import family_of
@@ -13,20 +13,23 @@ from .loop import Loop
 from .run_state import RunState, StateFolder
 
 # Of a run's steps or minutes. The rates are lower, since nothing is left to catch an overfit.
-REFIT_SHARE, RATE_FACTOR = 0.1, 0.3
+STEPS_PER_REFIT_STEP, RATE_FACTOR = 10, 0.3
+REFIT_SHARE = 1 / STEPS_PER_REFIT_STEP
+# Rough costs of an assessment beside its questions: gaps, rules and baselines.
+SECONDS_TO_CALIBRATE, SECONDS_PER_EDGE = 5.0, 1e-5
 
 
 def refit_steps(options: dict) -> int:
     """Those of `max_steps` that are kept for the refit."""
-    return int(REFIT_SHARE * options["max_steps"]) * options["refit"]
+    return math.ceil(options["max_steps"] / STEPS_PER_REFIT_STEP) * options["refit"]
 
 
 def refit_seconds(graph: ModelGraph, budget: Budget) -> float:
     """What to keep of a budget: the assessment's time, and a share for the steps."""
     if budget.seconds == math.inf:
         return 0.0
-    questions = min(usual_questions(graph), len(graph.entities) * 2 * len(graph.relations))
-    return questions * budget.seconds_per_query + REFIT_SHARE * budget.seconds
+    assessing = questions_to_assess(graph) * budget.seconds_per_query + SECONDS_PER_EDGE * len(graph.edges)
+    return assessing + SECONDS_TO_CALIBRATE + REFIT_SHARE * budget.seconds
 
 
 def refit(loop: Loop) -> None:
@@ -50,4 +53,5 @@ def refit(loop: Loop) -> None:
     loop.budget.refit_seconds = loop.budget.ranking_seconds = 0.0
     replace(loop, stages=[stage][: stage.steps], state=state, folder=folder, validator=None).run_stages()
     loop.state.step, loop.state.queries = loop.state.step + state.step, loop.state.queries + state.queries
+    loop.reporter.say(f"Refitted on all {len(model.graph.edges) // 2:,} triples, for {state.step:,} steps.")
     loop.state.spend("refit", sum(state.seconds_spent.values()))
