@@ -82,7 +82,7 @@ def table_files(folder: Path) -> list[str]:
 def read_folder(folder: Path) -> dict[str, Any]:
     """The fields of the `KnowledgeGraph` saved in `folder`."""
     manifest = _read_manifest(folder)
-    fields = {key: manifest[key] for key in _DETAILS if key in manifest}
+    fields = {key: manifest[key] for key in _DETAILS}
     for table, checksum in manifest["sha256"].items():
         path = folder / _FILES[table]
         try:
@@ -148,7 +148,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             "format_version": int(),
             "sha256": dict(tables),
         } if {"entities", "relations", "train"} <= tables.keys() <= _FILES.keys() and all(
-            isinstance(manifest[key], kind) for key, kind in _DETAILS.items() if key in manifest
+            isinstance(manifest.get(key), kind) for key, kind in _DETAILS.items()
         ):
             return manifest
     raise damaged(folder, f"{MANIFEST} is incomplete.")

@@ -15,7 +15,10 @@ from .tabular.table_files import TableReader, is_table
 from .tabular.table_layout import ColumnChoice
 from .unpacking import unpacked_name
 
-_ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|notice|notes|changelog|citation)\b", re.IGNORECASE)
+# Protégé saves catalog-v001.xml beside an ontology.
+_ABOUT_THE_DATA = re.compile(
+    r"readme|licen[cs]e|copying|notice|notes|changelog|citation|catalog-v\d+", re.IGNORECASE
+)
 _OPENKE = re.compile(r"(train|valid|test|entity|relation)2id\.txt", re.IGNORECASE)
 _KGX_EDGES = re.compile(r"(?<=_)edges(?=\.)")
 
@@ -53,6 +56,7 @@ def read_fragments(paths: Sequence[Path], choice: ColumnChoice, language: str) -
             tables += reader.read(path)
     reader.check_flags_were_used()
     settle_id_spaces(tables)
+    _prefer_language(ontologies)
     fragments = ontologies + sorted(tables, key=lambda fragment: not fragment.text_rows)
     if not any(len(fragment.triples) for fragment in fragments):
         dropped = [f"{reason}: {n:,}" for fragment in fragments for reason, n in fragment.dropped.items()]
@@ -63,6 +67,25 @@ def read_fragments(paths: Sequence[Path], choice: ColumnChoice, language: str) -
     return fragments
 
 
+def _prefer_language(ontologies: Sequence[Fragment]) -> None:
+    """Publishers give each language a file. Text in a farther language yields, whichever file is first."""
+    if len(ontologies) < 2:
+        return
+    nearest: dict[tuple[str, str], int] = {}
+    for fragment in ontologies:
+        for key, distance in fragment.language_distances.items():
+            nearest[key] = min(distance, nearest.get(key, distance))
+    for fragment in ontologies:
+        farther = {key for key, distance in fragment.language_distances.items() if distance > nearest[key]}
+        fragment.entity_text, fragment.relation_text = (
+            {
+                column: {id_: value for id_, value in by_id.items() if (column, id_) not in farther}
+                for column, by_id in text.items()
+            }
+            for text in (fragment.entity_text, fragment.relation_text)
+        )
+
+
 def _gather(sources: Sequence[Path], text_files: Collection[Path]) -> tuple[list[Path], list[str]]:
     paths, notes = [], []
     for source in sources:
@@ -71,7 +94,7 @@ def _gather(sources: Sequence[Path], text_files: Collection[Path]) -> tuple[list
             continue
         found = files_in(source)
         paths += [path for path in found if path.resolve() not in text_files]
-        if others := [path.name for path in _visible(source) if path not in found]:
+        if others := sorted(path.name for path in set(_visible(source)).difference(found)):
             listed = ", ".join(others[:5]) + ", ..." * (len(others) > 5)
             notes.append(f"Not read in {_name(source)}, being folders or of no known kind: {listed}.")
     if len(sources) == 1 and sources[0].is_file():

@@ -47,9 +47,11 @@ class Ontology:
         self.notes: list[str] = []
         self.text: defaultdict[str, dict[str, tuple[Any, str]]] = defaultdict(dict)
 
-    def offer_text(self, thing: str, column: str, text: str, rank: tuple[Any, ...] = ()) -> None:
-        """The lowest rank wins, and then the first in the alphabet, so the order of rows has no say."""
-        offer, best = (rank, text.strip()), self.text[column].get(thing)
+    def offer_text(
+        self, thing: str, column: str, text: str, rank: tuple[Any, ...] = (), distance: int = 0
+    ) -> None:
+        """The nearest language wins, then the lowest rank, then the alphabet. Row order has no say."""
+        offer, best = ((distance, *rank), text.strip()), self.text[column].get(thing)
         if best or not offer[1]:
             self.dropped[OTHER_TEXT] += 1
         if offer[1]:
@@ -77,13 +79,14 @@ class Ontology:
         for id_ in _BUILT_IN_NAMES.keys() & relation_ids:
             relation_text["name"][id_] = _BUILT_IN_NAMES[id_]
         for column, offers in self.text.items():
-            for thing, (_, text) in sorted(offers.items(), key=lambda offer: offer[1]):
+            for thing, ((distance, *_), text) in sorted(offers.items(), key=lambda offer: offer[1]):
                 id_ = id_of(thing)
                 if id_ in entities or (id_ in relations and column != "type"):
                     by_id = (entity_text if id_ in entities else relation_text)[column]
                     fragment.dropped[OTHER_TEXT] += id_ in by_id
                     fragment.text_rows += id_ not in by_id
                     by_id.setdefault(id_, text)
+                    fragment.language_distances.setdefault((column, id_), distance)
                 else:
                     fragment.dropped[_why_unused(id_, obsolete, relations)] += 1
         for thing, rows in self.declarations.items():

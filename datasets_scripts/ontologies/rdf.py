@@ -38,7 +38,7 @@ class _Reader:
 
     def read(self) -> Fragment:
         contents, ontology = self.contents, self.ontology
-        self._mark_wikibase_pages()
+        self._mark_wiki_pages()
         for link in contents.links:
             self._add_link(link)
         contents.drop_values()
@@ -58,10 +58,11 @@ class _Reader:
                 'with their links. Give them an IRI ("@id" in JSON-LD) to keep them.'
             )
 
-    def _mark_wikibase_pages(self) -> None:
+    def _mark_wiki_pages(self) -> None:
         items = self.contents.members[words.WIKIBASE + "Item"]
-        for head, relation, tail in self.contents.links if items else ():
-            if relation in words.ABOUT and tail in items:
+        for head, relation, tail in self.contents.links:
+            is_article = relation == words.PRIMARY_TOPIC and ".wikipedia.org/" in head
+            if is_article or (relation in words.ABOUT and tail in items):
                 self.contents.roles[head] = reasons.CROSS_REFERENCE
 
     def _add_link(self, link: reasons.Edge) -> None:
@@ -81,7 +82,7 @@ class _Reader:
             ontology.declarations[head] += 1
         elif relation == RDF_TYPE and head in self.concepts and not self._is_term(tail):
             # A kind of concept that the file does not declare, such as Facet, is part of its format.
-            ontology.offer_text(head, "type", local_name(tail), (4,))
+            ontology.offer_text(head, "type", local_name(tail), distance=4)
             self.cited.add(tail)
         elif reason := self._why_bookkeeping(head, relation, tail):
             ontology.dropped[reason] += 1

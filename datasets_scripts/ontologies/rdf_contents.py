@@ -123,9 +123,9 @@ class Contents:
     def _offer_text(self, subject: str, role: tuple[str, int], literal: Literal) -> None:
         column, rank = role
         tag = _tidy(literal.language or "")
-        distance = _language_distance(tag, self.language)
+        distance = self._distance(literal)
         self.ontology.offer_text(
-            subject, column, literal.value, (distance, rank, tag != self.language, not tag, tag)
+            subject, column, literal.value, (rank, tag != self.language, not tag, tag), distance
         )
 
     def _resolve_held_text(self) -> None:

@@ -17,6 +17,7 @@ WIKIDATA = "http://www.wikidata.org/"
 _FOAF = "http://xmlns.com/foaf/0.1/"
 _PROV = "http://www.w3.org/ns/prov#"
 _SCHEMA = ("http://schema.org/", "https://schema.org/")
+_DBPEDIA = ("http://dbpedia.org/ontology/", "http://dbpedia.org/property/")
 _DC = ("http://purl.org/dc/terms/", "http://purl.org/dc/elements/1.1/")
 
 BLANK = "about a node without an id, such as the parts of a restriction"
@@ -65,6 +66,7 @@ ENTITY_TYPES = {*CLASS_TYPES, CONCEPT, OWL + "NamedIndividual", OWL + "Thing", W
 OBSOLETE_CLASSES = {OWL + "DeprecatedClass", OBO_IN_OWL + "ObsoleteClass"}
 ID_PREDICATES = {OBO_IN_OWL + "id", OBO_IN_OWL + "shorthand"}
 DEFAULT_NAMESPACE = set(_words(OBO_IN_OWL, "default-namespace hasDefaultNamespace"))
+PRIMARY_TOPIC = _FOAF + "primaryTopic"
 ABOUT = set(_words(_SCHEMA, "about"))
 SEMANTIC_RELATIONS = set(_words(SKOS, "broader narrower related broaderTransitive narrowerTransitive"))
 # Bookkeeping on a class or a concept, but content on a book.
@@ -113,7 +115,9 @@ _CROSS_REFERENCES = [
     *_words(_SCHEMA, "sameAs url image logo thumbnailUrl mainEntityOfPage identifier email"),
     *_words(_FOAF, "homepage page weblog depiction img logo thumbnail mbox phone isPrimaryTopicOf"),
     *_words(_DC, "identifier"),
-    *_words("http://dbpedia.org/ontology/", "thumbnail wikiPageExternalLink"),
+    *_words(_DBPEDIA, "thumbnail wikiPageExternalLink wikiPageRedirects wikiPageDisambiguates"),
+    *_words(_DBPEDIA, "wikiPageUsesTemplate wikiPageInterLanguageLink wikiPageEditLink wikiPageHistoryLink"),
+    *_words(_DBPEDIA, "wikiPageRevisionLink"),
 ]
 _PROVENANCE = [
     *_words(_DC, "source license rights rightsHolder provenance conformsTo created modified issued"),
@@ -142,7 +146,9 @@ _BUILT_IN = (
     "http://www.w3.org/2003/11/swrl",
     "http://www.w3.org/ns/shacl#",
 )
-_WIKIDATA_BOOKKEEPING = re.compile(rf"{re.escape(WIKIDATA)}(entity/(statement/|P\d)|reference/|value/|prop/)")
+_WIKIDATA_BOOKKEEPING = re.compile(
+    r"https?://www\.wikidata\.org/(entity/(statement/|P\d)|reference/|value/|prop/|wiki/Special:EntityData/)"
+)
 
 
 def is_built_in(iri: str) -> bool:

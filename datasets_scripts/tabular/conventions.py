@@ -237,6 +237,12 @@ def _edge_layout(table: Table, header: _Header, choice: ColumnChoice, chosen: di
     )
     # Gremlin's ~id numbers the edges of an edge file, which has no label left for a node.
     nodes = nodes if nodes and (nodes.text or nodes is ids["head"]) else None
+    if (
+        not nodes
+        and "relation" in columns
+        and set(columns_named(header.words, ["label"])) - {*columns.values()}
+    ):
+        notes.append(f"The column 'label' of {table.title} is not used. If it marks false rows, remove them.")
     return Layout(edges, nodes, follows_flags=bool(chosen), notes=tuple(notes))
 
 

@@ -30,6 +30,10 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _QUOTED_CELL = r'"[^"]*(?:""[^"]*)*"'
 _TIDY_TSV_ROW = re.compile(rf'(?:{_QUOTED_CELL}|[^"\t]*)(?:\t(?:{_QUOTED_CELL}|[^"\t]*))*')
 _ALL_QUOTED = re.compile(rf"{_QUOTED_CELL}(?:\t{_QUOTED_CELL})+\t*")
+_R_CELL = rf"(?:{_QUOTED_CELL}|[\d.e+-]+|NA|TRUE|FALSE)"
+_R_ROW = re.compile(rf'(?=.*"){_R_CELL}(?: {_R_CELL})+')  # write.table quotes all text.
+_R_ROW_NAME = re.compile(r'"\d+"')
+_NETWORKX_ROW = re.compile(r"(\S+ \S+) \{(?:'.*)?\}")
 
 _Line = tuple[int, str]
 
@@ -40,19 +44,45 @@ def read_delimited(path: Path, test: HeaderTest) -> Table:
     hint = _EXCEL_HINT.fullmatch(lines[0][1].strip(" ")) if lines else None
     lines = lines[bool(hint) :]
     notes: list[str] = []
+    if lines and all(_NETWORKX_ROW.fullmatch(line) for _, line in lines):
+        return _read_networkx(path)
     separator = hint[1] if hint else _choose_separator(path, lines, test, notes)
     table = Table(path, separator=separator, notes=notes)
     if not (preview := _preview(lines, separator)):
         return table
     start, has_header = find_start(table, preview, test)
     first_number, first_cells = preview[start]
-    if separator == " " or (separator == "\t" and not _is_quoted(table, first_number, len(first_cells))):
+    first_line, *later_lines = (line for number, line in lines if number >= first_number)
+    # R's header has no cell for the row names.
+    has_row_names = (
+        has_header
+        and first_line.startswith('"')
+        and all(map(_R_ROW_NAME.match, later_lines))
+        and {len(cells) for _, cells in preview[start + 1 :]} == {len(first_cells) + 1}
+    )
+    if has_row_names:
+        notes.append(f"The first column of {table.title} has no name, and is taken for R's row names.")
+        rows = _quoted_rows(path, separator, first_number, is_padded=False)
+        return starting_with(table, chain([(first_number, ["", *next(rows)[1]])], rows), has_header)
+    if (separator == " " and not _R_ROW.fullmatch(first_line)) or (
+        separator == "\t" and not _is_quoted(table, first_number, len(first_cells))
+    ):
         rows = ((n, _split(line, separator)) for n, line in read_lines(path) if n >= first_number)
         return starting_with(table, rows, has_header)
     shown = preview[start : start + 1] if has_header else preview[start:]
     is_padded = all(cell.startswith(" ") for _, cells in shown for cell in cells[1:] if cell)
     is_padded &= len(filled_columns(first_cells)) > 1
     return starting_with(table, _quoted_rows(path, separator, first_number, is_padded), has_header)
+
+
+def _read_networkx(path: Path) -> Table:
+    """`write_edgelist` ends each line with a dict of attributes, which is no column."""
+    table = Table(path, separator=" ", notes=[f"The attributes in braces in {path.name} are not read."])
+    rows = (
+        (number, _split(match[1] if (match := _NETWORKX_ROW.fullmatch(line)) else line, " "))
+        for number, line in read_lines(path)
+    )
+    return starting_with(table, rows, has_header=False)
 
 
 def _first_lines(path: Path) -> list[_Line]:
@@ -69,7 +99,8 @@ def _choose_separator(path: Path, lines: Sequence[_Line], test: HeaderTest, note
     usual = SUFFIXES.get(unpacked_name(path).suffix.lower(), "")
     previews = {separator: _preview(lines, separator) for separator in (usual or "\t", *"\t,;|")}
     data = [line for _, line in lines if not line.startswith("#")]
-    if not usual and not any(separator in line for separator in previews for line in data):
+    is_spaced = all(2 * sum(separator in line for line in data) < max(len(data), 1) for separator in previews)
+    if not usual and is_spaced and not any("\t" in line for line in data):
         previews[" "] = _preview(lines, " ")
     fits = {separator: best_header(rows, test)[0] for separator, rows in previews.items()}
     if max(fits.values()):
@@ -96,7 +127,7 @@ def _preview(lines: Sequence[_Line], separator: str) -> list[Row]:
     rows: list[Row] = []
     rest = iter(lines)
     for number, line in rest:
-        if separator in "\t ":
+        if separator == "\t" or (separator == " " and not _R_ROW.fullmatch(line)):
             cells = _split(line, separator)
         else:
             # A quoted cell may go on in later lines, but a quote in a comment must not swallow them.
@@ -111,7 +142,12 @@ def _preview(lines: Sequence[_Line], separator: str) -> list[Row]:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return re.split(" +", line.strip(" ")) if separator == " " else line.split(separator)
+    if separator != " ":
+        return line.split(separator)
+    cells = re.split(" +", line.strip(" "))
+    if cells[0] in ("#", "%"):  # The mark of a comment, or of a header, is no column. KONECT writes "%".
+        cells[:2] = ["# " + "".join(cells[1:2])]
+    return cells
 
 
 def _quoted_rows(path: Path, separator: str, first_number: int, is_padded: bool) -> Iterator[Row]:

@@ -18,7 +18,10 @@ MAX_DOCUMENT_BYTES = 256 << 20
 MAX_NESTING = 100
 MAX_KEYS = 1_000
 
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+# A bare NaN is how Python writes a missing value. The label is "NaN", in quotes.
+_DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda word: None if word == "NaN" else word
+)
 _Records = Callable[[], Iterable[tuple[int, Any]]]
 
 
@@ -28,6 +31,8 @@ def read_json(path: Path, test: HeaderTest) -> list[Table]:
         match _document(path):
             case list(records):
                 return [_table(Table(path, unit="record"), partial(enumerate, records, 1), test)]
+            case {"columns": [str(), *_] as names, "data": [list(), *_] as rows}:  # pandas' orient="split"
+                return [_table(Table(path, unit="record"), partial(enumerate, [names, *rows]), test)]
             case dict(parts) if lists := {key: part for key, part in parts.items() if _are_records(part)}:
                 return [
                     _table(Table(path, key, "record"), partial(enumerate, records, 1), test)

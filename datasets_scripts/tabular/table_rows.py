@@ -64,6 +64,7 @@ class _Reader:
         self.entity_text, self.relation_text = _Texts(), _Texts()
         self.dropped: Counter[str] = Counter()
         self.short_rows: list[int] = []
+        self.like_a_comment: int | None = None
         filled = filled_columns(table.first_row) if table.has_header else table.filled_columns
         self.width = max(*filled, *layout.used) + 1
         self.header = [cell.strip() for cell in table.first_row[: self.width]] if table.has_header else []
@@ -78,6 +79,8 @@ class _Reader:
                 if self._is_no_data(cells):
                     continue
                 cells = self._fitted(number, cells)
+                if edges and self.table.separator and cells[0].startswith("# "):
+                    self.like_a_comment = self.like_a_comment or number
             if cells[key] in names and self._repeats_header(number, cells):
                 self.dropped["repeated header"] += 1
             elif nodes and (not edges or _is_node_row(edges, nodes, cells)):
@@ -120,6 +123,11 @@ class _Reader:
                 f"{len(self.short_rows):,} rows of {table.title}, such as line {self.short_rows[0]}, have "
                 "fewer cells than its columns. The last cells are taken to be the missing ones."
             )
+        if self.like_a_comment:
+            notes.append(
+                f"Line {self.like_a_comment} of {table.title} begins with #, but has a cell for every "
+                "column, so it is read as a row. If it is a comment, remove it."
+            )
         return notes
 
     def _is_no_data(self, cells: list[str]) -> bool:
@@ -127,7 +135,11 @@ class _Reader:
         filled = filled_columns(cells)
         # In a node table, "#1" alone is an id.
         mark = "#" if self.layout.edges else "# "
-        if filled == (0,) and self.table.separator and cells[0].startswith(mark):
+        is_lone = filled == (0,) and cells[0].startswith(mark)
+        # A comment's prose may hold the separator. Rows of a TSV may be short, and prose has no tabs.
+        is_misfit = self.layout.edges and len(cells) != self.width and self.table.separator != "\t"
+        is_prose = (is_misfit or self.table.separator == " ") and filled and cells[0].startswith("# ")
+        if self.table.separator and (is_lone or is_prose):
             self.dropped["comment"] += 1
             return True
         if not filled and self.table.has_named_fields:  # Its other fields were not read, and may be filled.

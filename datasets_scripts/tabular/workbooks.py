@@ -90,4 +90,4 @@ def _text(cell: Any, result: Any, doubts: dict[str, str]) -> str:
             doubts.setdefault("numbers over the 15 digits that Excel keeps", f"{value} in {cell.coordinate}")
         if set(result.number_format) == {"0"}:  # 7 in the format 000 shows as 007.
             return cell_text(value).zfill(len(result.number_format))
-    return cell_text(value)
+    return cell_text(value).replace("_x000D_\n", "\n")  # Excel's escape for the CR of a pasted CRLF.

@@ -169,6 +169,11 @@ def test_a_failed_save_leaves_the_old_graph_whole(
         ("test.parquet", None, "cannot read test.parquet"),
         ("iht_graph.json", '{"format_v', "damaged"),
         ("iht_graph.json", "[]", "damaged"),
+        (
+            "iht_graph.json",
+            '{"format_version": 1, "sha256": {"entities": "", "relations": "", "train": ""}}',
+            "is incomplete",
+        ),
         ("iht_graph.json", '{"format_version": 2}', "newer format"),
     ],
 )

@@ -115,7 +115,7 @@ def test_a_quoted_description_may_span_lines(tmp_path):
 
 
 def test_json_numbers_stay_as_written(tmp_path):
-    lines = '{"s": 1028, "p": 1e3, "o": 1028.0}\n{"o": 12345678901234567890.10, "p": true, "s": NaN, "x": {}}'
+    lines = '{"s": 1028, "p": 1e3, "o": 1028.0}\n{"o": 12345678901234567890.10, "p": true, "s":"NaN", "x":{}}'
     expected = {("1028", "1e3", "1028.0"), ("NaN", "true", "12345678901234567890.10")}
     assert edges(load(tmp_path, {"a.jsonl": lines})) == expected
 
