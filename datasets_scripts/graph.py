@@ -48,6 +48,7 @@ class KnowledgeGraph:
         candidate_rule: Which entities a held-out query is ranked against. "seen_so_far" is Daza et al.'s
             protocol: those of train and validation for validation, and all for test. "own_split" is
             inductive Wikidata5M's: those of the query's split alone.
+        ids_are_iris: Whether RDF or OBO was read, so that an id such as PO:0009005 stands for an IRI.
         rows: What became of the rows of each of a user's own files. They are not saved.
     """
 
@@ -64,6 +65,7 @@ class KnowledgeGraph:
     license: str = ""
     credit: str = ""
     candidate_rule: CandidateRule = "all"
+    ids_are_iris: bool = False
     rows: tuple[RowCount, ...] = ()
 
     def __post_init__(self) -> None:
@@ -180,6 +182,7 @@ class KnowledgeGraph:
             "held_out_in_training": {split: len(seen) for split, seen in self._held_out_in_training.items()},
             "false_triples": {"validation": len(self.validation_negatives), "test": len(self.test_negatives)},
             "candidate_rule": self.candidate_rule,
+            "ids_are_iris": self.ids_are_iris,
             "license": self.license,
             "credit": self.credit,
             "rows": [count.summary() for count in self.rows],

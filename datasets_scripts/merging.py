@@ -22,7 +22,7 @@ from .triples import Triples, first_occurrences
 OBSOLETE = "names an obsolete entity"
 
 
-def merge(fragments: Sequence[Fragment], name: str, seed: int) -> KnowledgeGraph:
+def merge(fragments: Sequence[Fragment], name: str, seed: int, ids_are_iris: bool) -> KnowledgeGraph:
     """Where fragments give an id different text, the first wins."""
     obsolete = set().union(*(fragment.obsolete for fragment in fragments))
     entity_ids = _sorted_union((fragment.entity_ids for fragment in fragments), without=obsolete)
@@ -61,6 +61,7 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int) -> KnowledgeGraph
         name=name,
         duplicates_dropped=sum(map(len, live)) - int(kept.sum()),
         notes=(*notes, *_text_notes(entity_ids, entity_text), *_spelling_notes(relation_ids)),
+        ids_are_iris=ids_are_iris,
         rows=by_file(counts),
     )
 

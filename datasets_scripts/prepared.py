@@ -35,7 +35,14 @@ _CONFIGS = {
 TRIPLE_TABLES = (*_CONFIGS["triples"].values(), *_CONFIGS["negatives"].values())
 _FILES = {table: f"{table}.parquet" for splits in _CONFIGS.values() for table in splits.values()}
 # The fields that the manifest holds, beside the checksums.
-_DETAILS = {"name": str, "duplicates_dropped": int, "license": str, "credit": str, "candidate_rule": str}
+_DETAILS = {
+    "name": str,
+    "duplicates_dropped": int,
+    "license": str,
+    "credit": str,
+    "candidate_rule": str,
+    "ids_are_iris": bool,
+}
 _ROW_GROUP = 1 << 17
 
 _README_BODY = """\

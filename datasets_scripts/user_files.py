@@ -39,7 +39,8 @@ def read_user_files(
     paths, notes = _gather(sources, {path.resolve() for path in text_files})
     fragments = read_fragments(paths, choice, language)
     fragments[0].notes[:0] = notes
-    return merge(fragments, "+".join(dict.fromkeys(map(_name, sources))), seed)
+    name = "+".join(dict.fromkeys(map(_name, sources)))
+    return merge(fragments, name, seed, ids_are_iris=any(is_obo(path) or is_rdf(path) for path in paths))
 
 
 def read_fragments(paths: Sequence[Path], choice: ColumnChoice, language: str) -> list[Fragment]:

@@ -29,7 +29,8 @@ def write_benchmark(folder, **changed):
 @pytest.fixture
 def train(iht, dataset, encoder, tmp_path):
     def run(*flags):
-        defaults = ["--dataset", dataset, "--text_encoder", encoder, "--output_dir", tmp_path / "model"]
+        defaults = ["--text_encoder", encoder, "--output_dir", tmp_path / "model"]
+        defaults += ["--dataset", dataset] * ("--dataset" not in flags)
         return iht("train", *defaults, "--max_steps", 3, *SMALL_FLAGS, *flags)
 
     return run
@@ -92,6 +93,27 @@ def test_a_mistake_exits_with_2_names_its_cause_and_writes_nothing(train, tmp_pa
     done = train(*flags)
     assert (done.status, done.out) == (2, "") and cause in done.err
     assert not (tmp_path / "model").exists()
+
+
+def test_own_files_go_to_suggestions_by_their_own_ids(iht, train, tmp_path):
+    terms = "".join(f"[Term]\nid: ZOO:{n}\nname: w{n}\nis_a: ZOO:{n // 3}\n" for n in range(1, 40))
+    (tmp_path / "zoo.obo").write_text(terms)
+    (tmp_path / "diet.csv").write_text(
+        "eater;food\n" + "".join(f"ZOO:{n};ZOO:{n + 9}\n" for n in range(1, 9))
+    )
+    flags = ["--head_column", "eater", "--tail_column", "food", "--relation", "eats"]
+    files = [tmp_path / "zoo.obo", tmp_path / "diet.csv"]
+    assert (
+        "diet.csv: 8 rows, 8 kept" in iht("prepare", *files, *flags, "--output_dir", tmp_path / "graph").out
+    )
+    assert train("--dataset", tmp_path / "graph").status == 0
+    assert (
+        iht("evaluate", "--dataset", files[0], "--dataset", files[1], tmp_path / "model", *flags).status == 0
+    )
+    done = iht("suggest", tmp_path / "model", "--output_file", tmp_path / "links.ttl", "--relation", "is a")
+    assert "probability" in done.out and "rough" in done.err
+    turtle = (tmp_path / "links.ttl").read_text()
+    assert "<http://purl.obolibrary.org/obo/ZOO_" in turtle and "subClassOf" in turtle
 
 
 def test_bad_rows_and_empty_splits(iht, train, graph, checkpoint, tmp_path):

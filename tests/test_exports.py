@@ -123,18 +123,20 @@ def test_turtle_asserts_and_describes_a_link_by_its_own_iris(written):
     }
 
 
-@pytest.mark.parametrize("is_ontology", [False, True])
-def test_turtle_encodes_other_ids_reversibly(written, is_ontology):
+@pytest.mark.parametrize("ids_are_iris", [False, True])
+def test_turtle_encodes_other_ids_reversibly(written, ids_are_iris):
     labels = [*LABELS, "http://example.org/not an IRI>", "dots.."]
     rows = [suggestion(1, label, "http://example.org/near", label) for label in labels]
-    links, statements = read_turtle(written(rows, ".ttl", is_ontology=is_ontology))
+    links, statements = read_turtle(written(rows, ".ttl", ids_are_iris=ids_are_iris))
     assert [unquote(head) for head, _, _ in links] == [f"urn:iht:id:{label}" for label in labels]
     assert [statement["urn:iht:term:head_name"] for statement in statements] == labels
 
 
 def test_only_an_ontology_gets_obo_iris(written):
+    others = ("mailto:a@example.org", "urn:1", "tag:example.org,2020:b")
+    assert read_turtle(written([suggestion(1, *others)], ".ttl", ids_are_iris=True))[0] == [others]
     rows = [suggestion(1, "PO:0025034", "is_a", "PO:0009025")]
-    assert read_turtle(written(rows, ".ttl", is_ontology=True))[0] == [
+    assert read_turtle(written(rows, ".ttl", ids_are_iris=True))[0] == [
         (f"{OBO}PO_0025034", "http://www.w3.org/2000/01/rdf-schema#subClassOf", f"{OBO}PO_0009025")
     ]
     assert read_turtle(written(rows, ".ttl"))[0] == [

@@ -20,8 +20,8 @@ def check_destination(path: str | Path) -> None:
     check_ending(path, ENDINGS)
 
 
-def write_suggestions(rows: Sequence[Row], path: str | Path, is_ontology: bool = False) -> None:
-    """Writes all of the file or none of it. With `is_ontology`, Turtle gives OBO ids their usual IRIs."""
+def write_suggestions(rows: Sequence[Row], path: str | Path, ids_are_iris: bool = False) -> None:
+    """Writes all of the file or none of it. With `ids_are_iris`, Turtle gives OBO ids their usual IRIs."""
     check_destination(path)
     with staged_files(path) as (draft,):
         match draft.suffix.lower():
@@ -38,7 +38,7 @@ def write_suggestions(rows: Sequence[Row], path: str | Path, is_ontology: bool =
             case ".ttl":
                 from .turtle_export import write_turtle
 
-                write_turtle(rows, draft, is_ontology)
+                write_turtle(rows, draft, ids_are_iris)
 
 
 def _write_delimited(rows: Sequence[Row], path: Path, dialect: str, encoding: str) -> None:

@@ -25,12 +25,11 @@ def write_outputs(
 ) -> None:
     """Writes what `suggest` found in the format that `output_file`'s ending names, and an HTML report."""
     check_outputs(output_file, report_file)
+    record = _training_record(model)
     with staged_files(*filter(None, (output_file, report_file))) as drafts:
-        exports.write_suggestions(
-            found.rows, drafts[0], is_ontology=bool(model.graph.relations.ids.rows_of("is_a"))
-        )
+        exports.write_suggestions(found.rows, drafts[0], bool(record and record["dataset"]["ids_are_iris"]))
         if report_file:
-            report.write_report(report_content(model, found, _training_record(model)), drafts[1])
+            report.write_report(report_content(model, found, record), drafts[1])
 
 
 def _training_record(model: LinkPredictor) -> dict[str, Any] | None:

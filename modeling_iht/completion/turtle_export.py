@@ -19,14 +19,14 @@ PREFIXES = {"rdf": RDF, "xsd": "http://www.w3.org/2001/XMLSchema#", "iht": TERMS
 ABSOLUTE_IRI = re.compile(r"https?://|urn:", re.IGNORECASE)
 
 
-def write_turtle(rows: Sequence[Row], path: Path, is_ontology: bool) -> None:
-    triples = (triple for number, row in enumerate(rows, 1) for triple in _triples(row, number, is_ontology))
+def write_turtle(rows: Sequence[Row], path: Path, ids_are_iris: bool) -> None:
+    triples = (triple for number, row in enumerate(rows, 1) for triple in _triples(row, number, ids_are_iris))
     with path.open("wb") as file:
         serialize(triples, file, RdfFormat.TURTLE, prefixes=PREFIXES)
 
 
-def _triples(row: Row, number: int, is_ontology: bool) -> Iterator[Triple]:
-    link = [_node(row[part], is_ontology) for part in IDS]
+def _triples(row: Row, number: int, ids_are_iris: bool) -> Iterator[Triple]:
+    link = [_node(row[part], ids_are_iris) for part in IDS]
     yield Triple(*link)
     statement = BlankNode(f"suggestion{number}")
     yield Triple(statement, NamedNode(RDF + "type"), NamedNode(RDF + "Statement"))
@@ -44,12 +44,10 @@ def _triples(row: Row, number: int, is_ontology: bool) -> Iterator[Triple]:
         yield Triple(statement, NamedNode(TERMS + term), Literal(value))
 
 
-def _node(identifier: str, is_ontology: bool) -> NamedNode:
-    if ABSOLUTE_IRI.match(identifier):
-        iri: str | None = identifier
-    else:
-        iri = obo_iri(identifier) if is_ontology else None
-    if iri:
-        with suppress(ValueError):  # it only looks like an IRI: it has a space, say
-            return NamedNode(iri)
+def _node(identifier: str, ids_are_iris: bool) -> NamedNode:
+    with suppress(ValueError):  # it is no IRI after all: it has a space, say
+        if ABSOLUTE_IRI.match(identifier):
+            return NamedNode(identifier)
+        if ids_are_iris:
+            return NamedNode(obo_iri(identifier) or identifier)
     return NamedNode(ID_NAMESPACE + quote(identifier, safe=":"))
