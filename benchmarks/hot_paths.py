@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/hot_paths.py CHECKPOINT DATASET
 
-CHECKPOINT is a default iHT run on DATASET. Run nothing else meanwhile.
+CHECKPOINT is a default iHT run on DATASET, made on this machine. Run nothing else meanwhile.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from transformers import AutoModel
 from datasets_scripts import load_graph
 from modeling_iht import evaluate_model
 from modeling_iht.ranks import ALONE
-from modeling_iht.training.hardware import fast_encoding, make_accelerator
+from modeling_iht.training.hardware import fast_encoding, make_accelerator, suit_encoder
 from modeling_iht.training.heap import keep_free_memory
 from modeling_iht.training.iht_recipe import resolve_recipe
 from modeling_iht.training.iht_stages import build_stages
@@ -42,10 +42,43 @@ def encoding(accelerator, model, recipe, graph):
     peer = SentenceTransformer(model.config.base_encoder, device=str(model.device))
     peer.max_seq_length = model.config.max_tokens
     with fast_encoding(accelerator, model, recipe):
-        model.encode_entities(texts[:64]), peer.encode(texts[:64])
-        ours, theirs = seconds(model.encode_entities, texts), seconds(peer.encode, texts, batch_size=64)
+        model.encode_entities(texts[:64])
+        ours = seconds(model.encode_entities, texts)
+    peer.encode(texts[:64])
+    theirs = seconds(peer.encode, texts, batch_size=64)
     rates = f"{TEXTS / ours:.0f} texts/s against {TEXTS / theirs:.0f}"
-    print(f"encoding: {rates}, {theirs / ours:.2f}x ({verdict(theirs / ours >= 1.5)} 1.5x)", flush=True)
+    precision = "bf16" if accelerator.mixed_precision == "bf16" else "8 bits"
+    print(f"encoding in {precision}: {rates}, {theirs / ours:.2f}x ({verdict(theirs / ours >= 1.5)} 1.5x)")
+
+
+def encoder_training(accelerator, model, recipe, graph):
+    """Forward and backward on the same batches. The stock encoder pads each to its longest text."""
+    stock, entity = AutoModel.from_pretrained(model.config.base_encoder), model.iht.entity
+    for encoder in (stock, entity.encoder):
+        encoder.requires_grad_(True).get_input_embeddings().requires_grad_(False)
+    rows = np.random.default_rng(0).integers(graph.num_entities, size=(4, recipe.batch_entities))
+    batches = [torch.from_numpy(model.tokenize_rows(batch)) for batch in rows]
+
+    def padded(tokens):
+        mask = (tokens >= 0)[:, (tokens >= 0).any(0)]
+        return stock(tokens[:, : mask.shape[1]].clamp(min=0), attention_mask=mask).last_hidden_state[:, 0]
+
+    def step(encode, tokens):
+        with accelerator.autocast():
+            loss = encode(tokens)[:, 0].sum()
+        loss.backward()
+
+    def rate(encode):
+        step(encode, batches[0])
+        timed = batches[1:]
+        return sum(int((b >= 0).sum()) for b in timed) / sum(seconds(step, encode, b) for b in timed)
+
+    ours, theirs = rate(entity), 0
+    for has_dropout in (True, False):  # whichever is quicker
+        stock.train(has_dropout)
+        theirs = max(theirs, rate(padded))
+    rates = f"{ours:.0f} tokens/s against {theirs:.0f}"
+    print(f"training in bf16: {rates}, {ours / theirs:.2f}x ({verdict(ours / theirs >= 1.5)} 1.5x)")
 
 
 def rounding(model, graph):
@@ -87,15 +120,16 @@ def main():
     parser.add_argument("dataset")
     arguments = parser.parse_args()
     graph, model = load_graph(arguments.dataset), AutoModel.from_pretrained(arguments.checkpoint)
-    accelerator, recipe = (
-        make_accelerator("no", [], Path()),
-        resolve_recipe("default", {}, graph, False, print),
-    )
+    recipe = resolve_recipe("default", {}, graph, False, print)
     keep_free_memory()
     start_up(arguments.checkpoint, graph)
-    encoding(accelerator, model, recipe, graph)
-    products(accelerator, model, recipe, graph)
+    products(make_accelerator("no", [], Path()), model, recipe, graph)
     rounding(model, graph)
+    accelerator = make_accelerator(None, [], Path())
+    suit_encoder(accelerator, model.iht.entity.encoder)
+    encoding(accelerator, model, recipe, graph)
+    if accelerator.mixed_precision == "bf16":
+        encoder_training(accelerator, model, recipe, graph)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import torch
 from datasets_scripts import load_graph
 from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.ranks import ALONE
-from modeling_iht.training.hardware import describe_hardware, make_accelerator
+from modeling_iht.training.hardware import describe_hardware, make_accelerator, suit_encoder
 from modeling_iht.training.iht_recipe import PAPER, IHTRecipe, resolve_recipe
 from modeling_iht.training.iht_stages import build_model, build_stages
 from modeling_iht.training.stage_runner import StageRunner
@@ -25,6 +25,7 @@ def queries_per_second(accelerator, recipe, graph, seconds, activation_bytes=Non
     torch.manual_seed(0)
     model = build_model(recipe, ModelGraph.from_knowledge_graph(graph)).to(accelerator.device)
     model.iht.entity.activation_bytes = activation_bytes
+    suit_encoder(accelerator, model.iht.entity.encoder)
     (stage,) = build_stages(recipe, model, graph.validation, seed=0, ranks=ALONE)
     if stage.reads_encodings:  # a step takes the same time whatever the table holds
         shape = graph.num_entities, model.config.encoder_config.hidden_size

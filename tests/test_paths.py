@@ -132,6 +132,14 @@ def test_negatives_have_empty_profiles_as_often_as_candidates_do(encoder):
     assert (starts.diff()[:600] == 0).float().mean() == pytest.approx(without_edges, abs=0.06) != 0
 
 
+def test_where_every_entity_has_edges_negatives_are_empty_as_often_as_answers(encoder):
+    ring = [(f"hub{i}", "next", f"hub{(i + 1) % 1000}") for i in range(1000)]
+    leaves = [(f"leaf{i}", "under", f"hub{i}") for i in range(1000)]
+    model = new_model(KnowledgeGraph.from_triples(ring + leaves), encoder, **DEFAULT_MODEL)
+    starts, *_ = TableCollator(model, 600)(model.graph.edges[:2])["profiles"][0]
+    assert (starts.diff()[:600] == 0).float().mean() == pytest.approx(1000 / 4000, abs=0.06)
+
+
 def test_a_model_in_16_bits_takes_a_batch(checkpoint):
     model = AutoModel.from_pretrained(checkpoint, dtype=torch.bfloat16)
     assert model(**TableCollator(model)(model.graph.edges[:9])).loss.isfinite()

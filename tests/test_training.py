@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from toy import contents, family_graph, random_graph, same_weights, save_tiny_encoder, train_tiny
 from transformers import AutoModel
 
+from datasets_scripts.inductive_split import split_by_entities
 from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model
 from modeling_iht.evaluation.validation import Validator
 from modeling_iht.kernels import int8
@@ -114,6 +115,10 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
     assert default(dense).table_share > default(sparse).table_share > default(sparse, minutes=60).table_share
     assert default(replace(dense, name="WN18RR")) == default(dense)
     assert "-base" in default(sparse, on_gpu=True).text_encoder
+    inductive = split_by_entities(dense, seed=0)
+    assert default(inductive).table_share == default(sparse).table_share
+    assert default(inductive).batch_entities < default(sparse).batch_entities
+    assert default(inductive, on_gpu=True).batch_entities == default(sparse, on_gpu=True).batch_entities
 
 
 def test_a_large_table_is_encoded_in_8_bits_unless_that_is_turned_off(graph, encoder, tmp_path, monkeypatch):
@@ -255,6 +260,13 @@ def test_bf16_trains_and_saves_float32(graph, encoder, tmp_path):
     assert records[1]["validation"]["mr"] == pytest.approx(records[0]["validation"]["mr"], rel=0.2)
     model = AutoModel.from_pretrained(tmp_path / "bf16")
     assert model.dtype == model.current_encodings().dtype == torch.float32
+
+
+def test_bf16_on_a_cpu_keeps_clear_of_fused_attention(graph, encoder, tmp_path, monkeypatch):
+    monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
+    assert train_tiny(graph, encoder, tmp_path / "bf16", max_steps=3, mixed_precision="bf16")["steps"] == 3
+    with pytest.raises(AttributeError, match="scaled_dot_product_attention"):
+        train_tiny(graph, encoder, tmp_path / "fp32", max_steps=3)
 
 
 def test_trackers_get_the_loss_and_the_validation(graph, encoder, tmp_path):

@@ -29,13 +29,10 @@ class ContextLayer(nn.Module):
         """[queries, slots, width], [queries, slots] -> [queries, outputs, width]"""
         keys, values = self.key_value(states).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
         states, wanted = states[:, :outputs], present[:, :outputs].flatten()
-        attended = nn.functional.scaled_dot_product_attention(
-            self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2),
-            keys,
-            values,
-            attn_mask=present[:, None, None],
-            dropout_p=self.dropout.p if self.training else 0.0,
-        )
+        queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        # Over so few slots, torch's fused attention is no quicker, and on a CPU in bf16 it is far slower.
+        scores = (queries @ keys.mT / queries.shape[-1] ** 0.5).where(present[:, None, None], -torch.inf)
+        attended = self.dropout(scores.softmax(-1)) @ values
         # Most of the work is per slot, so it is done on the filled slots alone.
         rows = wanted.nonzero()[:, 0]
         attended = attended.transpose(1, 2).reshape(len(wanted), -1).index_select(0, rows)

@@ -15,8 +15,13 @@ Features = tuple[Tensor, Tensor, Tensor]
 
 
 def profile_features(runs: EdgeIndex, entities: np.ndarray) -> Features:
-    """Two for each relation that an entity has edges of: that it has any, and the log of how many."""
-    found = runs.around(entities)
+    """Two for each relation that an entity has edges of: that it has any, and the log of how many.
+
+    The entity -1 has none.
+    """
+    named = np.flatnonzero(entities >= 0)
+    found = runs.around(entities[named])
+    found = Edges(named[found.rows], found.relations, found.targets)
     return _features(found, len(entities), np.ones(len(found.rows)), np.log1p(found.targets))
 
 

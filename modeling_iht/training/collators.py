@@ -29,7 +29,9 @@ class _Collator:
     def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
         self.config, self.graph, self.ranks = model.config, model.graph, ranks
         self.sweeps = path_sweeps(self.config.hops, self.config.path_edges)
-        self.least_linked = np.diff(self.graph.edges.starts).argmin()
+        degrees = np.diff(self.graph.edges.starts)
+        # If no candidate is without edges, as often as answers lose their only one: it then says nothing.
+        self.stand_in_rate = (degrees == 0).mean() or (degrees == 1).sum() / degrees.sum()
         self.places = np.full(len(self.graph.entities) + 1, -1, dtype=np.int32)
 
     def _draw(self, queries: int, rng: np.random.Generator) -> tuple[slice, np.ndarray, np.ndarray]:
@@ -85,14 +87,14 @@ class _Collator:
     def _with_stand_ins(
         self, entities: np.ndarray, shared: int, ends: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        """Whose profile each entity takes: some negatives take an empty one, as often as candidates have it.
+        """Whose profile each entity takes: some negatives take the empty one, -1, as often as candidates do.
 
         An answer can lose its only edge, but an entity with none is never a negative. Without stand-ins, an
         empty profile would always mark the answer.
         """
-        stands_in = rng.random(shared) > len(self.graph.trained_entities) / len(self.graph.entities)
+        stands_in = rng.random(shared) > 1 - self.stand_in_rate
         stands_in &= ~np.isin(entities[:shared], ends)
-        return np.r_[np.where(stands_in, self.least_linked, entities[:shared]), entities[shared:]]
+        return np.r_[np.where(stands_in, -1, entities[:shared]), entities[shared:]]
 
     def _with_negatives(
         self, examples: Rows | Queries, shared: int, reached: int

@@ -57,6 +57,12 @@ def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_d
     )
 
 
+def suit_encoder(accelerator: Accelerator, encoder: Any) -> None:
+    """On a CPU in bf16, fused attention's backward pass takes as long as all the rest of a step."""
+    if accelerator.device.type == "cpu" and accelerator.mixed_precision == "bf16":
+        encoder.set_attn_implementation("eager")
+
+
 def seed_device(device: torch.device, parts: list[int]) -> None:
     """`torch.manual_seed` visits every kind of device, which is slow beside a step of a few milliseconds."""
     seed = int(np.random.SeedSequence(parts).generate_state(1)[0])

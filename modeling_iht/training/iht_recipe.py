@@ -97,6 +97,8 @@ DEFAULT_ON_GPU = {
     "table_epochs": 6,
     "table_negatives": 8192,
 }
+# With no paths to lean on, the encoder learns all, and it does so better in many small steps.
+INDUCTIVE_ON_CPU = {"batch_entities": 96, "encoder_learning_rate": 1e-4}
 
 
 def is_inductive(graph: KnowledgeGraph) -> bool:
@@ -110,9 +112,10 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
     """The denser a graph, the more its edges say beside its texts, and the longer its table stage.
 
     On a sparse graph that stage is soon done, so a longer budget goes to the encoder. A fourth hop pays
-    only there.
+    only there. On an inductive graph the model reads no edges, however many there are.
     """
-    density = 2 * len(graph.train) / graph.num_entities
+    inductive = is_inductive(graph)
+    density = 0 if inductive else 2 * len(graph.train) / graph.num_entities
     if_sparse = IHTRecipe.table_share * float(np.clip((10 / (minutes or 10)) ** 0.5, 0.4, 1))
     share = float(np.interp(density, (8, 32), (if_sparse, 0.85)))
     negatives = int(np.clip(graph.num_entities // 20, IHTRecipe.table_negatives, 8192))
@@ -121,7 +124,8 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
         "table_negatives": negatives,
         "path_hops": 4 if density < 16 else 3,
     }
-    recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else {}))
+    on_cpu = INDUCTIVE_ON_CPU if inductive else {}
+    recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else on_cpu))
     most = {name: round(triples / len(graph.train), 2) for name, triples in MOST_TRIPLES.items()}
     return recipe.updated({name: min(epochs, getattr(recipe, name)) for name, epochs in most.items()})
 

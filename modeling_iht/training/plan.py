@@ -15,6 +15,7 @@ from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
 from .budget import ESTIMATE_MARGIN, Budget, estimate_saving, measure_encoding, measure_ranking
 from .families import family_of
+from .hardware import suit_encoder
 from .recipe import Recipe
 from .refit import refit_seconds, refit_steps
 from .reporter import Reporter, clock_time
@@ -47,6 +48,7 @@ def plan(
     for module in model.modules():
         if isinstance(module, EntityTransformer):
             module.always_cache = recipe.gradient_checkpointing
+            suit_encoder(accelerator, module.encoder)
     if model.reads_text:
         arrays.share_tokens(model, reporter.counter("tokenizing", len(graph.entities)))
     budget.saving_seconds = estimate_saving(model)
