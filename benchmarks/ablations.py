@@ -35,6 +35,7 @@ ROWS = {
     "no-neighbours": {"num_neighbors": 0},
     "random-init": {"random_init": True},
     "names-only": {"entity_text": "names"},
+    "names-only-long-table": {"entity_text": "names", "table_share": 0.6},
     "layers-3-4": {"entity_layers": 3, "context_layers": 4},
     "negatives-64": {"table_negatives": 64},
     "negatives-all": {"table_negatives": 10**6},
@@ -70,7 +71,7 @@ def main():
     parser.add_argument("output_dir", type=Path)
     parser.add_argument("rows", nargs="*", default=list(ROWS), help=f"of {', '.join(ROWS)}")
     parser.add_argument("--entities", type=int, default=6000)
-    parser.add_argument("--minutes", type=float, default=2)
+    parser.add_argument("--minutes", type=float, default=0.6)
     arguments = parser.parse_args()
     graph = connected_part(load_graph(arguments.dataset), arguments.entities)
     print(f"{graph}\n\n| Run | Queries trained | Validation MRR | Test MRR |\n|---|---|---|---|")

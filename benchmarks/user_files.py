@@ -29,6 +29,7 @@ RUNS = {
     "hpo": ([HPO / "hp.obo"], 3, True),
     "hpo-genes": ([HPO / "hp.obo", HPO / "genes_to_phenotype.txt"], 4, False),
 }
+ROTATE_RATES = (0.003, 0.03)  # the better result counts
 HIDDEN_SHARE, HIDDEN_FROM = 0.1, "po"
 
 
@@ -63,13 +64,13 @@ class RotatE(Scorer):
         )
 
 
-def rotate(sources, minutes):
+def rotate(sources, minutes, rate):
     import pykeen_side as peer
     from versus_pykeen import RACE
 
     graph = load_graph(*sources)
     model = peer.build(graph, "rotate", 2, RACE)
-    peer.train(model, graph, RACE, 60 * minutes)
+    peer.train(model, graph, RACE | {"learning_rate": rate}, 60 * minutes)
     scorer, few = RotatE(model.eval()), graph.test[:4]
     ours = scorer.score(scorer.encode(Queries.from_triples(few)).vectors, slice(None))
     torch.testing.assert_close(ours, peer.scores(model, few), atol=1e-2, rtol=1e-3)
@@ -137,7 +138,9 @@ def main():
         measure = with_hidden_edges if name == "hidden" else to_report
         result = keep(name, partial(measure, sources, arguments.output_dir / name, minutes))
         if name != "hidden":
-            result = describe(result, has_peer and keep(f"{name}-rotate", partial(rotate, sources, minutes)))
+            rates = ROTATE_RATES if has_peer else ()
+            peers = [keep(f"{name}-rotate-{rate}", partial(rotate, sources, minutes, rate)) for rate in rates]
+            result = describe(result, max(peers, key=lambda peer: peer["mrr"], default=None))
         print(f"{name}: {result}", flush=True)
 
 
