@@ -19,6 +19,8 @@ from ..models.link_predictor import LinkPredictor
 from .recipe import Recipe
 
 LEAST_WORK_FOR_INT8 = 4000 * 6 * 384**2  # entities x layers x width x width: some 10 seconds
+# A bf16 product is compiled and kept for each shape. Batches vary, so the usual 1,024 fill over a gigabyte.
+CACHED_PRODUCTS = 192
 
 
 def fastest_precision(on_gpu: bool) -> str:
@@ -41,6 +43,9 @@ def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_d
     precision = mixed_precision or (fastest_precision(on_gpu) if launched == "no" else launched)
     if precision == "fp16" and not on_gpu:
         raise IHTError("fp16 training needs a GPU. Use bf16 or no.")
+    if precision == "bf16" and not on_gpu:
+        for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # oneDNN's, and torch's
+            os.environ.setdefault(cache, str(CACHED_PRODUCTS))
     if on_gpu:  # a launcher leaves each rank one thread, and a GPU waits for the paths that they walk
         share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         torch.set_num_threads(max(torch.get_num_threads(), min(share, 16)))
