@@ -140,7 +140,8 @@ def _leaving_ranks() -> Iterator[None]:
 
 
 def _read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
-    return load_graph(*arguments.dataset, **{name: getattr(arguments, name) for name in READING}, **options)
+    options |= {name: getattr(arguments, name) for name in READING}
+    return load_graph(*arguments.dataset, **options)
 
 
 def _warn(graph: KnowledgeGraph) -> None:

@@ -36,7 +36,7 @@ class Calibration:
         With little to learn from, the first stays near rate x gap x share, and the second near the share.
         """
         answers, relations = answers[answers.places < FITTED_PLACES], true.num_relations
-        link_prior, answer_prior = [np.log(rate), 1, 1, 0, 0], [0, 0, 1, 1, 0]
+        link_prior, answer_prior = [np.log(rate), 1, 1, 0, 0], [0.0, 0, 1, 1, 0]
         return cls(
             sharpness,
             _fit(_link_features(links, relations), true.positions(links.asked) >= 0, link_prior),
