@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -115,6 +116,11 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
     assert default(dense).table_share > default(sparse).table_share > default(sparse, minutes=60).table_share
     assert default(replace(dense, name="WN18RR")) == default(dense)
     assert "-base" in default(sparse, on_gpu=True).text_encoder
+    for graph, first in ((sparse, "encode_once"), (dense, "table")):
+        for description, expected in (("w1 w2", first), ("", "encode_once")):
+            column = pa.array([description] * graph.num_entities)
+            worded = replace(graph, entities=graph.entities.set_column(2, "description", column))
+            assert default(worded).stage_kinds[0] == expected
     inductive = split_by_entities(dense, seed=0)
     assert default(inductive).table_share == default(sparse).table_share
     assert default(inductive).batch_entities < default(sparse).batch_entities

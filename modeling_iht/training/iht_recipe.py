@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from datasets_scripts import KnowledgeGraph
 
@@ -86,6 +87,7 @@ PAPER = IHTRecipe(
     max_grad_norm=0.0,
     keep="last",
 )
+DENSE = 16  # edges an entity
 # What a stage trains on at most, unless it is given the time for more.
 MOST_TRIPLES = {"encode_once_epochs": 40e6, "table_epochs": 10e6}
 DEFAULT_ON_GPU = {
@@ -108,6 +110,11 @@ def is_inductive(graph: KnowledgeGraph) -> bool:
     return len(graph.validation) > 0 and not trained[graph.validation[:, ::2]].all(axis=1).any()
 
 
+def is_described(graph: KnowledgeGraph) -> bool:
+    """Whether most entities have a description."""
+    return np.count_nonzero(pc.binary_length(graph.entities["description"])) > graph.num_entities / 2
+
+
 def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -> IHTRecipe:
     """The denser a graph, the more its edges say beside its texts, and the longer its table stage.
 
@@ -119,11 +126,15 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
     if_sparse = IHTRecipe.table_share * float(np.clip((10 / (minutes or 10)) ** 0.5, 0.4, 1))
     share = float(np.interp(density, (8, 32), (if_sparse, 0.85)))
     negatives = int(np.clip(graph.num_entities // 20, IHTRecipe.table_negatives, 8192))
-    fitted = {
+    fitted: dict[str, Any] = {
         "table_share": round(share, 2),
         "table_negatives": negatives,
-        "path_hops": 4 if density < 16 else 3,
+        "path_hops": 4 if density < DENSE else 3,
     }
+    if density >= DENSE and is_described(graph):
+        # Until the rest has learned which relations text cannot answer, the encoder would lower the loss
+        # by making all vectors alike, and so lose what the descriptions say about the other relations.
+        fitted["stages"] = "table,encode_once,table"
     on_cpu = INDUCTIVE_ON_CPU if inductive else {}
     recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else on_cpu))
     most = {name: round(triples / len(graph.train), 2) for name, triples in MOST_TRIPLES.items()}
