@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from types import SimpleNamespace
@@ -16,6 +17,10 @@ settings.load_profile("seeded")
 # Exact comparisons need one device. Only test_cuda.py, which starts processes of its own, sees a GPU.
 os.environ.setdefault("IHT_TEST_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def pytest_collection_finish():
+    gc.freeze()  # each training stage collects garbage, and would search all that has been imported
 
 
 @pytest.fixture(scope="session")

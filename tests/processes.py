@@ -1,5 +1,6 @@
 """Real processes that start at once, being forked from one that has imported the package."""
 
+import gc
 import multiprocessing
 import os
 import socket
@@ -65,6 +66,7 @@ def _rank(rank, count, port, pipe, function, arguments, options):
     place |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "OMP_NUM_THREADS": 1}
     os.environ.update({name: str(value) for name, value in place.items()})
     torch.set_num_threads(1)
+    gc.freeze()
     try:
         pipe.send(function(*arguments, **options))
     except BaseException as error:

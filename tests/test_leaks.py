@@ -187,7 +187,7 @@ def test_an_inductive_graph_gets_iht_e_and_its_held_out_text_is_never_trained_on
 def test_random_edges_and_random_text_score_at_chance(encoder, tmp_path):
     graph = random_graph(entities=100, triples=1200, held_out=300)
     settings = {"learning_rate": 5e-3, "random_init": True, "keep": "last", "batch_entities": 100}
-    train_tiny(graph, encoder, tmp_path, settings, max_steps=300)
+    train_tiny(graph, encoder, tmp_path, settings | {"path_edges": 256}, max_steps=300)
     model = AutoModel.from_pretrained(tmp_path)
     reciprocals = 1 / np.arange(1, 97)  # about four of the 100 entities are filtered out
     margin = 4 * reciprocals.std() / np.sqrt(600)
