@@ -30,7 +30,7 @@ GROUPS = {
         "wn18rr-10": Run("WN18RR", "iht", 10, 0.63),
         "fb15k-237-10": Run("FB15k-237", "iht", 10, 0.34),
         "inductive-10": Run("WN18RR", "iht", 10, 0.35, inductive=True),
-        "fb15k-237-inductive": Run("FB15k-237", "iht", 3, inductive=True),
+        "fb15k-237-inductive": Run("FB15k-237", "iht", 2, inductive=True),
     },
     "iht-long": {
         "wn18rr-60": Run("WN18RR", "iht", 60, 0.72),
