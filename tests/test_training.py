@@ -114,6 +114,9 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
 
     sparse, dense = random_graph(200, 400, 0), random_graph(30, 1500, 0)
     assert default(dense).table_share > default(sparse).table_share > default(sparse, minutes=60).table_share
+    short, long = default(sparse, minutes=10), default(sparse, minutes=20)
+    assert long.max_tokens > short.max_tokens and long.encoder_learning_rate < short.encoder_learning_rate
+    assert default(dense, minutes=20).max_tokens == short.max_tokens
     assert default(replace(dense, name="WN18RR")) == default(dense)
     assert "-base" in default(sparse, on_gpu=True).text_encoder
     for graph, first in ((sparse, "encode_once"), (dense, "table")):

@@ -101,6 +101,9 @@ DEFAULT_ON_GPU = {
 }
 # With no paths to lean on, the encoder learns all, and it does so better in many small steps.
 INDUCTIVE_ON_CPU = {"batch_entities": 96, "encoder_learning_rate": 1e-4}
+# With time for many passes, the usual rate would have the encoder learn a sparse graph's edges by heart.
+LONG_ON_CPU = {"max_tokens": 40, "encoder_learning_rate": 1e-4}
+LONG_MINUTES, ENTITIES_PER_LONG_MINUTE = 15, 3000
 
 
 def is_inductive(graph: KnowledgeGraph) -> bool:
@@ -135,7 +138,8 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
         # Until the rest has learned which relations text cannot answer, the encoder would lower the loss
         # by making all vectors alike, and so lose what the descriptions say about the other relations.
         fitted["stages"] = "table,encode_once,table"
-    on_cpu = INDUCTIVE_ON_CPU if inductive else {}
+    is_long = (minutes or 0) >= max(LONG_MINUTES, graph.num_entities / ENTITIES_PER_LONG_MINUTE)
+    on_cpu = (LONG_ON_CPU if is_long and density < DENSE else {}) | (INDUCTIVE_ON_CPU if inductive else {})
     recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else on_cpu))
     most = {name: round(triples / len(graph.train), 2) for name, triples in MOST_TRIPLES.items()}
     return recipe.updated({name: min(epochs, getattr(recipe, name)) for name, epochs in most.items()})
