@@ -115,7 +115,7 @@ def is_inductive(graph: KnowledgeGraph) -> bool:
 
 def is_described(graph: KnowledgeGraph) -> bool:
     """Whether most entities have a description."""
-    return np.count_nonzero(pc.binary_length(graph.entities["description"])) > graph.num_entities / 2
+    return int(np.count_nonzero(pc.binary_length(graph.entities["description"]))) > graph.num_entities / 2
 
 
 def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -> IHTRecipe:
