@@ -49,9 +49,9 @@ def resolve_options(
         on_gpu = accelerator.device.type == "cuda"
         source, family = options["init_from"], family_of(options["model"])
         inherited = inherited_settings(source, options["model"], chosen) if source else {}
-        recipe = family.resolve(
-            options["recipe"], inherited | chosen, graph, on_gpu, say, options["max_minutes"]
-        )
+        # Beside --max_steps the minutes are only a limit, and say nothing of how long the run is.
+        minutes = options["max_minutes"] if options["max_steps"] is None else None
+        recipe = family.resolve(options["recipe"], inherited | chosen, graph, on_gpu, say, minutes)
         for name, value in inherited.items():
             if getattr(recipe, name) != value:
                 raise IHTError(
