@@ -125,6 +125,7 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
             worded = replace(graph, entities=graph.entities.set_column(2, "description", column))
             assert default(worded).stage_kinds[0] == expected
     inductive = split_by_entities(dense, seed=0)
+    assert default(inductive).word_bonus and not default(sparse).word_bonus
     assert default(inductive).table_share == default(sparse).table_share
     assert default(inductive).batch_entities < default(sparse).batch_entities
     assert default(inductive, on_gpu=True).batch_entities == default(sparse, on_gpu=True).batch_entities

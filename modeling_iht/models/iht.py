@@ -22,6 +22,8 @@ from .neighborhood import Neighborhood, look_around, path_sweeps
 from .path_bonus import PathBonus
 from .path_evidence import strongest_paths
 from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
+from .word_bags import Bags, term_rarities
+from .word_bonus import Overlaps, WordBonus, word_overlaps
 
 
 @dataclass
@@ -95,20 +97,21 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         "iht.context.gates.",
         "profile.features.",
         "profile.relations.",
+        "words.relations.",
+        "words.rarities",
     )
 
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
         self.iht = IHTModel(config)
-        self.bonus = PathBonus(config.num_relations, self.iht.context.width) if config.path_bonus else None
-        self.profile = (
-            EdgeProfile(config.num_relations, self.iht.context.width) if config.sees_profiles else None
-        )
+        sizes = config.num_relations, self.iht.context.width
+        self.bonus = PathBonus(*sizes) if config.path_bonus else None
+        self.profile = EdgeProfile(*sizes) if config.sees_profiles else None
+        self.words = WordBonus(*sizes) if config.word_bonus else None
         self.post_init()
-        if self.profile is not None:
-            self.profile.initialize()
-        if self.bonus is not None:
-            self.bonus.initialize()
+        for part in (self.profile, self.bonus, self.words):
+            if part is not None:
+                part.initialize()
 
     @classmethod
     def from_text_encoder(
@@ -138,7 +141,25 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         if not random_init:
             load_encoder_weights(model.iht.entity.encoder, name)
         model.attach(graph, tokenizer)
+        if model.words is not None:
+            trained = graph.trained_entities
+            rarities = term_rarities(map(model.entity_text, trained), len(trained))
+            model.words.rarities = torch.from_numpy(rarities)
         return model
+
+    def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
+        super().attach(graph, tokenizer)
+        self._bags: dict[str, Bags] = {}
+
+    def word_bags(self, texts: list[str] | None = None) -> Bags:
+        """Those of some texts, or of all entities."""
+        assert self.words is not None
+        rarities, form = self.words.rarities, self.config.entity_text
+        if texts is not None:
+            return Bags.of(texts, rarities.float().cpu().numpy())
+        if form not in self._bags:
+            self._bags = {form: self.word_bags(list(self.graph.entities.texts(form)))}
+        return self._bags[form]
 
     def start_relations_from_text(self) -> None:
         """A relation's embedding becomes what the context Transformer would see of an entity of its text."""
@@ -160,6 +181,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         bonus_pairs: torch.Tensor | None = None,
         walked: tuple[torch.Tensor, ...] | None = None,
         profiles: tuple[Features, Features, torch.Tensor] | None = None,
+        overlaps: Overlaps | None = None,
         labels: torch.Tensor | None = None,
         kernels: Kernels = PLAIN,
         **inputs: torch.Tensor,
@@ -176,6 +198,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             walked: the paths, strengths and kinds of `walk_paths`, and each pair's query.
             profiles: the entities' `profile_features`, the queries' `hidden_features`, and their places
                 in the flattened logits, or -1.
+            overlaps: the `word_overlaps` of the sources with the batch's entities.
             labels: [queries], each answer's column.
             inputs: those of `IHTModel.forward`.
         """
@@ -195,6 +218,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             if own_rows is not None:
                 own = [kernels.chosen("dot", left, right, own_rows) for left, right in factors]
                 logits = torch.cat([logits, torch.stack(own).sum(0)], dim=1)
+        if self.words is not None and overlaps is not None:
+            rows, columns, cosines = overlaps
+            earned = self.words(inputs["relations"], encoded.context_states, rows, cosines)
+            earned = earned.new_zeros(len(queries), len(vectors)).index_put_((rows, columns), earned)
+            own = [] if own_rows is None else [earned.gather(1, own_rows)]
+            logits = logits + torch.cat([earned[:, : len(log_weights)], *own], dim=1)
         terms: list[tuple] = [] if exception_positions is None else [(exception_positions, exception_terms)]
         if self.profile is not None and profiles is not None:
             _, hidden, places = profiles
@@ -248,12 +277,17 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             named = torch.arange(len(ends), device=self.device)[ends >= 0]
             terms.append((named % len(queries), ends[named], self.profile.changes(wanted, hidden)[named]))
             vectors = torch.cat([vectors, wanted], dim=1)
+        if self.words is not None:
+            rows, entities, cosines = (
+                part.to(self.device) for part in word_overlaps(self.word_bags(), queries.sources)
+            )
+            terms.append((rows, entities, self.words(relations, states, rows, cosines)))
         rows, entities, values = map(torch.cat, zip(*terms, strict=True))
         return EncodedQueries(
             vectors, sparse_bonus(rows, entities, values, (len(queries), len(self.graph.entities)))
         )
 
-    def encode_text_query(self, text: str, relation: int) -> torch.Tensor:
+    def encode_text_query(self, text: str, relation: int) -> EncodedQueries:
         tokens = tokenize(self.tokenizer, [text], self.config.max_tokens)
         relations, empty = self._tensor(np.array([relation])), np.full((1, self.config.num_neighbors), -1)
         encoded = self.iht(
@@ -263,11 +297,14 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             entity_tokens=self._tensor(tokens),
             context_tokens=self._tensor(tokens) if self.config.early_fusion else None,
         )
-        if self.profile is None:
-            return encoded.query_vectors
-        return torch.cat(
-            [encoded.query_vectors, self.profile.queries(relations, encoded.context_states)], dim=1
-        )
+        vectors, states = encoded.query_vectors, encoded.context_states
+        if self.profile is not None:
+            vectors = torch.cat([vectors, self.profile.queries(relations, states)], dim=1)
+        if self.words is None:
+            return EncodedQueries.without_bonus(vectors, len(self.graph.entities))
+        rows, entities, cosines = map(self._tensor, self.word_bags([text]).overlaps(self.word_bags()))
+        earned = self.words(relations, states, rows, cosines)
+        return EncodedQueries(vectors, sparse_bonus(rows, entities, earned, (1, len(self.graph.entities))))
 
     def raising_paths(
         self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN

@@ -20,6 +20,7 @@ class IHTConfig(LinkPredictorConfig):
         path_bonus: the source, and candidates that paths lead to, get a learned bonus.
         path_hops, path_edges: the longest such path, and the budget of a query's walk in edges.
         edge_profiles: a candidate is also scored by how many edges of each relation it has.
+        word_bonus: a candidate whose text shares rare words with the source's gets a learned bonus.
     """
 
     model_type = "iht"
@@ -39,6 +40,7 @@ class IHTConfig(LinkPredictorConfig):
     path_hops: int = MAX_HOPS
     path_edges: int = 4096
     edge_profiles: bool = False
+    word_bonus: bool = False
 
     @property
     def hops(self) -> int:

@@ -58,6 +58,11 @@ class EncodedQueries:
     vectors: Any
     bonus: torch.Tensor
 
+    @classmethod
+    def without_bonus(cls, vectors: torch.Tensor, entities: int) -> "EncodedQueries":
+        nowhere = vectors.new_zeros(0, dtype=torch.long)
+        return cls(vectors, sparse_bonus(nowhere, nowhere, nowhere.float(), (len(vectors), entities)))
+
     def bonus_for(self, answers: torch.Tensor) -> torch.Tensor:
         """[queries], the bonus of one entity each."""
         (rows, entities), values = self.bonus.indices(), self.bonus.values()
@@ -101,8 +106,8 @@ class LinkPredictor(AddsEntities, PushesToHub, PreTrainedModel):
         """Reads `table[rows]`. An answer that a query names only serves to hide that triple."""
         raise NotImplementedError
 
-    def encode_text_query(self, text: str, relation: int) -> torch.Tensor:
-        """[1, width]: the query by a directed relation, from a source with this text and no edge."""
+    def encode_text_query(self, text: str, relation: int) -> EncodedQueries:
+        """The one query by a directed relation, from a source with this text and no edge."""
         raise NotImplementedError
 
     def candidate_vectors(self, table: Any, entities: slice | np.ndarray) -> torch.Tensor:
@@ -263,14 +268,14 @@ class LinkPredictor(AddsEntities, PushesToHub, PreTrainedModel):
         known = np.zeros(len(entities), dtype=bool)
         with self.inference():
             if end.endswith("_text"):
-                scores = self._score_all(self.encode_text_query(given, directed), self.entity_table())
+                encoded, table = self.encode_text_query(given, directed), self.entity_table()
             else:
                 source = entities.find(given, TEXT_ADVICE.format(end) * self.reads_text)
                 query, table = Queries(*np.array([[source], [directed], [-1]])), self.entity_table()
                 encoded = self.encode_queries(query, table)
-                scores = self._score_all(encoded.vectors, table) + encoded.bonus
                 for index in (self.graph.edges, self.graph.held_out):
                     known[index.answers(query).targets] = True
+            scores = self._score_all(encoded.vectors, table) + encoded.bonus
             if scores.isnan().any():
                 raise IHTError(NAN_SCORE)
             values = scores[0].cpu().numpy()

@@ -17,7 +17,7 @@ from .errors import IHTError
 from .kge_config import NO_TEXT, WORD_AVERAGE, PretrainKGEConfig
 from .kge_losses import LOSSES, mean_squares, n3
 from .kge_text import ProjectedTransformer, WordAverage, word_tokenizer
-from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
+from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor
 from .model_graph import ModelGraph
 from .scorers import SCORERS, Scorer
 from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
@@ -210,19 +210,17 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         self.entities = nn.Embedding.from_pretrained(table.to(weight.dtype), freeze=not weight.requires_grad)
         self.config.num_entities, self._encodings = len(table), None
 
-    def encode_text_query(self, text: str, relation: int) -> Tensor:
+    def encode_text_query(self, text: str, relation: int) -> EncodedQueries:
         relations = torch.tensor([relation], device=self.device)
-        return self._move(self.encode_entities([text]), relations, self.relations.weight, PLAIN)[1]
+        _, vectors = self._move(self.encode_entities([text]), relations, self.relations.weight, PLAIN)
+        return EncodedQueries.without_bonus(vectors, len(self.graph.entities))
 
     def encode_queries(self, queries: Queries, table: Tensor, kernels: Kernels = PLAIN) -> EncodedQueries:
         sources, relations = (
             torch.from_numpy(a).to(self.device) for a in (queries.sources, queries.relations)
         )
         _, vectors = self._move(table[sources], relations, self.relations.weight, PLAIN)
-        nowhere = sources[:0]
-        return EncodedQueries(
-            vectors, sparse_bonus(nowhere, nowhere, nowhere.float(), (len(queries), len(table)))
-        )
+        return EncodedQueries.without_bonus(vectors, len(table))
 
     def score(self, query_vectors: Tensor, entity_vectors: Tensor, kernels: Kernels = PLAIN) -> Tensor:
         return kernels.all_pairs(self.scorer.metric, query_vectors, self.scorer.place(entity_vectors))

@@ -102,7 +102,7 @@ class Vocabulary:
         """
         if not isinstance(label, str):
             raise IHTError(f"Ids and names are strings, but the {self.kind} {label!r} is not.")
-        rows = self.ids.rows_of(label) or self.names.rows_of(label) or self._rows_named_loosely(_fold(label))
+        rows = self.ids.rows_of(label) or self.names.rows_of(label) or self._rows_named_loosely(fold(label))
         return self._only(label, rows, advice)
 
     def find_exactly(self, labels: Sequence[str]) -> np.ndarray:
@@ -126,11 +126,11 @@ class Vocabulary:
 
     @cached_property
     def _name_hashes(self) -> np.ndarray:
-        return np.fromiter((_checksum(_fold(name)) for name in self.names), np.uint32, len(self))
+        return np.fromiter((_checksum(fold(name)) for name in self.names), np.uint32, len(self))
 
     def _rows_named_loosely(self, folded: str) -> list[int]:
         rows = np.flatnonzero(self._name_hashes == _checksum(folded)).tolist()
-        return [row for row in rows if _fold(self.names[row]) == folded]
+        return [row for row in rows if fold(self.names[row]) == folded]
 
     def _near_matches(self, label: str) -> list[int]:
         def closest(typed: str, labels: Iterable[str], **options: Any) -> list[str]:
@@ -138,9 +138,9 @@ class Vocabulary:
                 labels = (text for text in labels if text.startswith(typed[:4]) or text.endswith(typed[-4:]))
             return difflib.get_close_matches(typed, set(islice(labels, MAX_LABELS_COMPARED)), **options)
 
-        folded = _fold(label)
-        containing = (name for name in map(_fold, self.names) if folded and folded in name)
-        names = closest(folded, map(_fold, self.names), n=5) + heapq.nsmallest(5, containing, key=len)
+        folded = fold(label)
+        containing = (name for name in map(fold, self.names) if folded and folded in name)
+        names = closest(folded, map(fold, self.names), n=5) + heapq.nsmallest(5, containing, key=len)
         rows = [row for name in names for row in self._rows_named_loosely(name)]
         rows += [row for id_ in closest(label, self.ids, cutoff=0.8) for row in self.ids.rows_of(id_)]
         if not rows and len(self) <= MAX_CANDIDATES_SHOWN:
@@ -166,5 +166,5 @@ def _checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="surrogatepass"))
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

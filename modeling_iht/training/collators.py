@@ -16,6 +16,7 @@ from ..models.edges import EdgeIndex, Queries, find_sorted, places_in_runs, sort
 from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction
 from ..models.neighborhood import Neighborhood, look_around, path_sweeps
+from ..models.word_bonus import word_overlaps
 from ..ranks import ALONE, Ranks
 from .samplers import Subgraph
 
@@ -29,6 +30,7 @@ class _Collator:
     def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
         self.config, self.graph, self.ranks = model.config, model.graph, ranks
         self.sweeps = path_sweeps(self.config.hops, self.config.path_edges)
+        self.bags = model.word_bags() if self.config.word_bonus else None
         degrees = np.diff(self.graph.edges.starts)
         # If no candidate is without edges, as often as answers lose their only one: it then says nothing.
         self.stand_in_rate = (degrees == 0).mean() or (degrees == 1).sum() / degrees.sum()
@@ -83,6 +85,9 @@ class _Collator:
             batch["profiles"] = profile_features(runs, entities), hidden, torch.from_numpy(places)
         arrays["relations"] = queries.relations
         return batch | {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def _shared_words(self, queries: Queries, entities: np.ndarray) -> Batch:
+        return {} if self.bags is None else {"overlaps": word_overlaps(self.bags, queries.sources, entities)}
 
     def _with_stand_ins(
         self, entities: np.ndarray, shared: int, ends: np.ndarray, rng: np.random.Generator
@@ -144,7 +149,7 @@ class _Collator:
         }
         profiled = self._with_stand_ins(entities, shared, ends, rng)
         batch = self._batch(queries, seen, profiled, pair_columns, width, [(masked, -np.inf)], **arrays)
-        return batch, entities, context
+        return batch | self._shared_words(queries, entities), entities, context
 
 
 class IHTCollator(_Collator):
@@ -237,7 +242,7 @@ class EncodeOnceCollator(_Collator):
             "labels": local.answers,
         }
         batch = self._batch(queries, seen, entities, pair_columns, size, exceptions, **arrays)
-        return batch | {"entity_tokens": self.tokens[entities]}
+        return batch | self._shared_words(queries, entities) | {"entity_tokens": self.tokens[entities]}
 
 
 def _paths_to(is_kept: np.ndarray, seen: Neighborhood) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

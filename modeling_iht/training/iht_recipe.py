@@ -33,6 +33,7 @@ class IHTRecipe(Recipe):
     path_hops: int = setting(MAX_HOPS, "the longest such path", high=MAX_HOPS)
     path_edges: int = setting(4096, "the budget of a query's walk, in edges", low=16, high=65536)
     edge_profiles: bool = setting(True, "score a candidate by how many edges of each relation it has")
+    word_bonus: bool = setting(False, "learn a bonus for rare words that two texts share")
     int8_encoding: bool = setting(True, "on a CPU without bf16, encode a large table with 8-bit products")
     relation_init: str = setting("random", "what relation embeddings start from", choices=("random", "text"))
 
@@ -101,6 +102,8 @@ DEFAULT_ON_GPU = {
 }
 # With no paths to lean on, the encoder learns all, and it does so better in many small steps.
 INDUCTIVE_ON_CPU = {"batch_entities": 96, "encoder_learning_rate": 1e-4}
+# Whatever loads the model indexes its texts anew, which takes some seconds at this size.
+MOST_ENTITIES_FOR_WORDS = 250_000
 # With time for many passes, the usual rate would have the encoder learn a sparse graph's edges by heart.
 LONG_ON_CPU = {"max_tokens": 40, "encoder_learning_rate": 1e-4}
 LONG_MINUTES, ENTITIES_PER_LONG_MINUTE = 15, 3000
@@ -133,6 +136,7 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
         "table_share": round(share, 2),
         "table_negatives": negatives,
         "path_hops": 4 if density < DENSE else 3,
+        "word_bonus": inductive and graph.num_entities <= MOST_ENTITIES_FOR_WORDS,
     }
     if density >= DENSE and is_described(graph):
         # Until the rest has learned which relations text cannot answer, the encoder would lower the loss

@@ -130,7 +130,7 @@ def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple
     rates: dict[str | tuple[str, ...], float] = {
         "iht.context.log_scale.": scale_rate,
         ("bonus.relations.", "bonus.hops.", "bonus.patterns.", "bonus.shared."): recipe.bonus_learning_rate,
-        "iht.context.gates.": recipe.bonus_learning_rate,
+        ("iht.context.gates.", "words.relations.", "words.shared."): recipe.bonus_learning_rate,
         ("profile.features.", "profile.relations.", "profile.own_relation."): recipe.profile_learning_rate,
     }
     rest = {name: p for name, p in model.named_parameters() if not name.startswith("iht.entity.")}
