@@ -73,6 +73,14 @@ def test_a_seed_and_max_steps_repeat_exactly(graph, encoder, checkpoint, tmp_pat
         assert same_weights(checkpoint, tmp_path / str(seed)) == (seed == 0)
 
 
+def test_beside_max_steps_ample_minutes_change_no_setting(graph, encoder, tmp_path):
+    first, second = (
+        train_tiny(graph, encoder, tmp_path / str(minutes), max_steps=0, max_minutes=minutes)
+        for minutes in (None, 600)
+    )
+    assert first["settings"] == second["settings"]
+
+
 @pytest.mark.parametrize("steps", [0, 1, 2, 5])
 def test_max_steps_counts_over_all_stages(graph, encoder, tmp_path, steps):
     assert train_tiny(graph, encoder, tmp_path, max_steps=steps)["steps"] == steps
@@ -125,7 +133,7 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
             worded = replace(graph, entities=graph.entities.set_column(2, "description", column))
             assert default(worded).stage_kinds[0] == expected
     inductive = split_by_entities(dense, seed=0)
-    assert default(inductive).word_bonus and not default(sparse).word_bonus
+    assert default(inductive).word_bonus and long.word_bonus and not short.word_bonus
     assert default(inductive).table_share == default(sparse).table_share
     assert default(inductive).batch_entities < default(sparse).batch_entities
     assert default(inductive, on_gpu=True).batch_entities == default(sparse, on_gpu=True).batch_entities

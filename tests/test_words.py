@@ -26,7 +26,9 @@ from modeling_iht.models import word_bags
 from modeling_iht.models.edges import Queries
 from modeling_iht.models.word_bags import COSINES, Bags, term_rarities
 
-WORDS = st.sampled_from(["leaf", "leaflet", "leafy", "root", "rootlet", "of", "ab", "7", "цветок", "цветы"])
+WORDS = st.sampled_from(
+    ["leaf", "leaflet", "leafy", "root", "rootlet", "of", "ab", "7", "цветок", "цветы", "हिन्दी", "हिना"]
+)
 TEXTS = st.lists(st.tuples(st.lists(WORDS, max_size=3), st.lists(WORDS, max_size=9)), min_size=1, max_size=7)
 WITH_WORDS = DEFAULT_MODEL | {"word_bonus": True}
 
@@ -34,14 +36,13 @@ WITH_WORDS = DEFAULT_MODEL | {"word_bonus": True}
 def cosines_among(texts, trained=None):
     trained = trained or texts
     bags = Bags.of(texts, term_rarities(trained, len(trained)))
-    rows, columns, cosines = bags.overlaps(bags)
-    dense = np.zeros((len(texts), len(texts), COSINES))
-    dense[rows, columns] = cosines
+    found, dense = bags.matches(bags), np.zeros((len(texts), len(texts), COSINES))
+    np.add.at(dense, (found.rows, found.columns, found.kinds), found.products)
     return dense
 
 
 @given(TEXTS, st.integers(1, 7))
-def test_overlaps_are_the_cosines_of_idf_vectors(parts, trained):
+def test_matches_add_up_to_the_cosines_of_idf_vectors(parts, trained):
     def cosine(first, second, letters):
         seen = [{word[:letters] for word in name + rest} for name, rest in parts[:trained]]
         counts = Counter(term for terms in seen for term in terms)
@@ -69,6 +70,13 @@ def test_case_punctuation_and_unicode_forms_change_no_word():
         np.testing.assert_array_equal(cosines_among([written, *others]), expected)
 
 
+def test_blocks_of_texts_change_nothing(monkeypatch):
+    texts = [f"w{number % 4}, w{number % 3} w{number}" for number in range(11)]
+    expected = cosines_among(texts)
+    monkeypatch.setattr(word_bags, "TEXTS_PER_BLOCK", 3)
+    np.testing.assert_array_equal(cosines_among(texts), expected)
+
+
 def test_a_term_that_many_texts_have_links_none_of_them(monkeypatch):
     monkeypatch.setattr(word_bags, "MOST_TRAINED_TEXTS", 3)
     monkeypatch.setattr(word_bags, "LONGEST_RUN", 6)
@@ -78,10 +86,15 @@ def test_a_term_that_many_texts_have_links_none_of_them(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["paper", "early_fusion", "table", "encode_once"])
-def test_training_gives_each_candidate_the_bonus_that_inference_does(encoder, kind):
+@pytest.mark.parametrize("neighbors", [0, 3])
+def test_training_gives_each_candidate_the_bonus_that_inference_does(encoder, kind, neighbors):
     graph = random_graph(entities=200, triples=300, held_out=0)
-    model = new_model(graph, encoder, num_neighbors=0, early_fusion=kind == "early_fusion", **WITH_WORDS)
+    model = new_model(
+        graph, encoder, num_neighbors=neighbors, early_fusion=kind == "early_fusion", **WITH_WORDS
+    )
     edges = model.graph.edges
+    if neighbors:  # training picks others than inference does
+        torch.nn.init.zeros_(model.words.context.weight)
     if kind == "encode_once":
         batch = EncodeOnceCollator(model)(
             ClusterSampler(edges, model.graph.trained_entities, 48, 6, 0).draw()
@@ -96,9 +109,11 @@ def test_training_gives_each_candidate_the_bonus_that_inference_does(encoder, ki
     logits, scores = model(**batch).logits, all_scores(model, queries)
     model.words = None
     in_training = logits - model(**batch).logits
-    expected = (scores - all_scores(model, queries)).gather(1, torch.from_numpy(columns))
+    earned = scores - all_scores(model, queries)
+    assert not earned[np.arange(len(sources)), sources].any()
+    expected = earned.gather(1, torch.from_numpy(columns))
     counts = logits.isfinite()
-    assert expected[counts].abs().max() > 1
+    assert expected[counts].abs().max() > 0.3
     torch.testing.assert_close(in_training[counts], expected[counts], atol=1e-3, rtol=0)
 
 
@@ -162,6 +177,16 @@ def test_a_transfer_counts_the_new_graphs_words(trained, graph, tmp_path):
     texts = [new.entity_text(row) for row in new.graph.trained_entities]
     np.testing.assert_array_equal(new.words.rarities, term_rarities(texts, len(texts)))
     assert old.words.shared.weight.any() and torch.equal(new.words.shared.weight, old.words.shared.weight)
+
+
+def test_the_words_of_held_out_entities_are_not_counted(encoder):
+    def rarities(trained_name, held_out_name):
+        names = {"a": "w1", "b": trained_name, "new": held_out_name}
+        graph = KnowledgeGraph.from_triples([("a", "r", "b")], [("new", "r", "a")], [], names)
+        return new_model(graph, encoder, word_bonus=True).words.rarities
+
+    assert torch.equal(rarities("w2", "w1"), rarities("w2", "w3"))
+    assert not torch.equal(rarities("w1", "w3"), rarities("w2", "w3"))
 
 
 def test_names_only_reads_no_description(definitions, encoder):

@@ -1,5 +1,6 @@
 """iHT: "Pre-training Transformers for Knowledge Graph Completion", Chen et al. 2023."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from .path_bonus import PathBonus
 from .path_evidence import strongest_paths
 from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
 from .word_bags import Bags, term_rarities
-from .word_bonus import Overlaps, WordBonus, word_overlaps
+from .word_bonus import WordBonus, earned_by_words
 
 
 @dataclass
@@ -151,14 +152,14 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         super().attach(graph, tokenizer)
         self._bags: dict[str, Bags] = {}
 
-    def word_bags(self, texts: list[str] | None = None) -> Bags:
+    def word_bags(self, texts: Iterable[str] | None = None) -> Bags:
         """Those of some texts, or of all entities."""
         assert self.words is not None
         rarities, form = self.words.rarities, self.config.entity_text
         if texts is not None:
             return Bags.of(texts, rarities.float().cpu().numpy())
         if form not in self._bags:
-            self._bags = {form: self.word_bags(list(self.graph.entities.texts(form)))}
+            self._bags = {form: self.word_bags(self.graph.entities.texts(form))}
         return self._bags[form]
 
     def start_relations_from_text(self) -> None:
@@ -181,7 +182,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         bonus_pairs: torch.Tensor | None = None,
         walked: tuple[torch.Tensor, ...] | None = None,
         profiles: tuple[Features, Features, torch.Tensor] | None = None,
-        overlaps: Overlaps | None = None,
+        shared_words: tuple[torch.Tensor, torch.Tensor, torch.Tensor] | None = None,
         labels: torch.Tensor | None = None,
         kernels: Kernels = PLAIN,
         **inputs: torch.Tensor,
@@ -198,7 +199,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             walked: the paths, strengths and kinds of `walk_paths`, and each pair's query.
             profiles: the entities' `profile_features`, the queries' `hidden_features`, and their places
                 in the flattened logits, or -1.
-            overlaps: the `word_overlaps` of the sources with the batch's entities.
+            shared_words: for each of the `Matches`, its place in the flattened logits, that of its weight
+                among the queries' flattened ones, and its product.
             labels: [queries], each answer's column.
             inputs: those of `IHTModel.forward`.
         """
@@ -218,12 +220,6 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             if own_rows is not None:
                 own = [kernels.chosen("dot", left, right, own_rows) for left, right in factors]
                 logits = torch.cat([logits, torch.stack(own).sum(0)], dim=1)
-        if self.words is not None and overlaps is not None:
-            rows, columns, cosines = overlaps
-            earned = self.words(inputs["relations"], encoded.context_states, rows, cosines)
-            earned = earned.new_zeros(len(queries), len(vectors)).index_put_((rows, columns), earned)
-            own = [] if own_rows is None else [earned.gather(1, own_rows)]
-            logits = logits + torch.cat([earned[:, : len(log_weights)], *own], dim=1)
         terms: list[tuple] = [] if exception_positions is None else [(exception_positions, exception_terms)]
         if self.profile is not None and profiles is not None:
             _, hidden, places = profiles
@@ -231,6 +227,10 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         if self.bonus is not None and walked is not None:
             bonus = self.bonus(inputs["relations"], encoded.context_states, *walked, kernels)
             terms.append((bonus_positions, bonus.index_select(0, bonus_pairs)))
+        if self.words is not None and shared_words is not None:
+            positions, slots, products = shared_words
+            weights = self.words(inputs["relations"], encoded.context_states)
+            terms.append((positions, weights.flatten().index_select(0, slots) * products))
         if terms:
             logits = logits.flatten().index_add(0, *map(torch.cat, zip(*terms, strict=True))).view_as(logits)
         loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
@@ -278,10 +278,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             terms.append((named % len(queries), ends[named], self.profile.changes(wanted, hidden)[named]))
             vectors = torch.cat([vectors, wanted], dim=1)
         if self.words is not None:
-            rows, entities, cosines = (
-                part.to(self.device) for part in word_overlaps(self.word_bags(), queries.sources)
-            )
-            terms.append((rows, entities, self.words(relations, states, rows, cosines)))
+            bags, sources = self.word_bags(), queries.sources
+            terms += earned_by_words(self.words(relations, states), bags.take(sources), bags, sources)
         rows, entities, values = map(torch.cat, zip(*terms, strict=True))
         return EncodedQueries(
             vectors, sparse_bonus(rows, entities, values, (len(queries), len(self.graph.entities)))
@@ -302,9 +300,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             vectors = torch.cat([vectors, self.profile.queries(relations, states)], dim=1)
         if self.words is None:
             return EncodedQueries.without_bonus(vectors, len(self.graph.entities))
-        rows, entities, cosines = map(self._tensor, self.word_bags([text]).overlaps(self.word_bags()))
-        earned = self.words(relations, states, rows, cosines)
-        return EncodedQueries(vectors, sparse_bonus(rows, entities, earned, (1, len(self.graph.entities))))
+        bags = self.word_bags([text]), self.word_bags()
+        (earned,) = earned_by_words(self.words(relations, states), *bags, sources=np.array([-1]))
+        return EncodedQueries(vectors, sparse_bonus(*earned, (1, len(self.graph.entities))))
 
     def raising_paths(
         self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN

@@ -4,13 +4,14 @@ A text has three *fields*: its name, the opening of its description, and the res
 itself, and its stem. Each term is a hash, whose last bit says which of the two it is.
 """
 
-import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
+import regex
 
 from .edges import places_in_runs, sorted_unique
 from .vocabulary import fold
@@ -22,8 +23,26 @@ TERM_BITS, BUCKETS = 33, 1 << 18
 # A term in more of the training texts says little, and would link most entities to most others.
 MOST_TRAINED_TEXTS = 512
 # Texts that training never saw can make a rare term common. Past this, it is not followed.
-LONGEST_RUN = 16 * MOST_TRAINED_TEXTS
-WORD = re.compile(r"[^\W_]+")
+LONGEST_RUN = 4 * MOST_TRAINED_TEXTS
+TEXTS_PER_BLOCK = 1 << 13
+WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")  # `re` would cut Hindi or Tamil at each vowel sign
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Texts `rows[i]` and `columns[i]` share a term, which adds `products[i]` to their cosine `kinds[i]`.
+
+    Cosines go by form, then by the row's field, then by the column's.
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    kinds: np.ndarray
+    products: np.ndarray
+
+    def __getitem__(self, keep: np.ndarray) -> "Matches":
+        places = np.flatnonzero(keep)
+        return Matches(*(array[places] for array in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -38,16 +57,18 @@ class Bags:
     @classmethod
     def of(cls, texts: Iterable[str], rarities: np.ndarray) -> "Bags":
         """By ascending row."""
-        rows, fields, terms = _terms(texts)
-        weights = rarities[terms % BUCKETS]
-        rows, fields, terms, weights = (array[weights > 0] for array in (rows, fields, terms, weights))
-        bags = (rows * FIELDS + fields) * FORMS + terms % FORMS
-        lengths = np.sqrt(np.bincount(bags, weights**2))
-        return cls(rows, fields.astype(np.int8), terms, (weights / lengths[bags]).astype(np.float32))
+        parts = []
+        for first, (rows, fields, terms) in _blocks(texts):
+            weights = rarities[terms % BUCKETS]
+            rows, fields, terms, weights = (array[weights > 0] for array in (rows, fields, terms, weights))
+            bags = (rows * FIELDS + fields) * FORMS + terms % FORMS
+            weights /= np.sqrt(np.bincount(bags, weights**2))[bags]
+            parts.append((first + rows, fields.astype(np.int8), terms, weights))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: np.ndarray) -> "Bags":
         """Those rows' bags, numbered by their place in `rows`."""
-        places, found = _matches(rows, self.rows)
+        places, found = _equal_places(rows, self.rows)
         return Bags(places, self.fields[found], self.terms[found], self.weights[found])
 
     @cached_property
@@ -55,25 +76,27 @@ class Bags:
         order = np.argsort(self.terms)
         return Bags(self.rows[order], self.fields[order], self.terms[order], self.weights[order])
 
-    def overlaps(self, candidates: "Bags") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows of ours and of theirs that share a term, and their [pairs, COSINES] cosines.
-
-        Those go by form, then by our field, then by theirs.
-        """
+    def matches(self, candidates: "Bags") -> Matches:
         theirs = candidates.by_term
-        mine, found = _matches(self.terms, theirs.terms, LONGEST_RUN)
-        pairs, pair_of = np.unique(self.rows[mine] << 32 | theirs.rows[found], return_inverse=True)
+        mine, found = _equal_places(self.terms, theirs.terms, LONGEST_RUN)
         kinds = ((self.terms % FORMS * FIELDS + self.fields) * FIELDS)[mine] + theirs.fields[found]
-        cosines = np.zeros(len(pairs) * COSINES, dtype=np.float32)
-        np.add.at(cosines, pair_of * COSINES + kinds, self.weights[mine] * theirs.weights[found])
-        return pairs >> 32, pairs & 0xFFFFFFFF, cosines.reshape(-1, COSINES)
+        return Matches(self.rows[mine], theirs.rows[found], kinds, self.weights[mine] * theirs.weights[found])
 
 
 def term_rarities(texts: Iterable[str], count: int) -> np.ndarray:
     """[BUCKETS]: the inverse document frequency among `count` texts, or 0 where a term is too common."""
-    rows, _, terms = _terms(texts)
-    holders = np.bincount(sorted_unique(rows * BUCKETS + terms % BUCKETS) % BUCKETS, minlength=BUCKETS)
+    holders = np.zeros(BUCKETS, dtype=np.int64)
+    for _, (rows, _, terms) in _blocks(texts):
+        holders += np.bincount(sorted_unique(rows * BUCKETS + terms % BUCKETS) % BUCKETS, minlength=BUCKETS)
     return (np.log((count + 1) / holders.clip(min=1)) * (holders <= MOST_TRAINED_TEXTS)).astype(np.float32)
+
+
+def _blocks(texts: Iterable[str]) -> Iterator[tuple[int, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+    """Each block's first row, and its `_terms`."""
+    texts, first = iter(texts), 0
+    while block := list(islice(texts, TEXTS_PER_BLOCK)):
+        yield first, _terms(block)
+        first += len(block)
 
 
 def _terms(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -94,7 +117,7 @@ def _terms(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return rows, fields, codes & (1 << TERM_BITS) - 1
 
 
-def _matches(
+def _equal_places(
     wanted: np.ndarray, ascending: np.ndarray, most: float = np.inf
 ) -> tuple[np.ndarray, np.ndarray]:
     """The places in both arrays of each pair of equal values, but for a value with over `most` matches."""

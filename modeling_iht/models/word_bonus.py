@@ -3,6 +3,8 @@
 A definition often names its parent, and related terms share a stem. A text's vector blurs both.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,15 +12,7 @@ from torch import Tensor, nn
 from .word_bags import BUCKETS, COSINES, Bags
 
 SCALE = 5.0  # a cosine is at most 1, and has to move a logit by several
-# Each pair's query and candidate, and the [pairs, COSINES] cosines of their bags.
-Overlaps = tuple[Tensor, Tensor, Tensor]
-
-
-def word_overlaps(bags: Bags, sources: np.ndarray, entities: np.ndarray | None = None) -> Overlaps:
-    """With every other entity, or with other `entities` by their place there."""
-    rows, columns, cosines = bags.take(sources).overlaps(bags if entities is None else bags.take(entities))
-    cosines[sources[rows] == (columns if entities is None else entities[columns])] = 0
-    return torch.from_numpy(rows), torch.from_numpy(columns), torch.from_numpy(cosines)
+QUERIES_PER_BLOCK = 32  # a query can have tens of thousands of matches
 
 
 class WordBonus(nn.Module):
@@ -37,7 +31,27 @@ class WordBonus(nn.Module):
         for weight in self.parameters():
             nn.init.zeros_(weight)
 
-    def forward(self, relations: Tensor, states: Tensor, rows: Tensor, cosines: Tensor) -> Tensor:
-        """[pairs], from [queries] relations and [queries, width] states."""
-        weights = self.relations(relations) + self.context(states) + self.shared.weight
-        return SCALE * (weights.float().index_select(0, rows) * cosines).sum(1)
+    def forward(self, relations: Tensor, states: Tensor) -> Tensor:
+        """[queries, COSINES] weights, from [queries] relations and [queries, width] states."""
+        return SCALE * (self.relations(relations) + self.context(states) + self.shared.weight).float()
+
+
+def earned_by_words(
+    weights: Tensor, texts: Bags, entities: Bags, sources: np.ndarray
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """(queries, entities, bonus), a block at a time. `texts` are those of `sources`, where -1 is no entity.
+
+    Sums are in 64 bits, so that their order does not part equal texts.
+    """
+    by_kind = weights.detach().cpu().numpy()
+    for first in range(0, len(sources), QUERIES_PER_BLOCK):
+        block = np.arange(first, min(first + QUERIES_PER_BLOCK, len(sources)))
+        found = texts.take(block).matches(entities)
+        found = found[found.columns != sources[first + found.rows]]
+        pairs, pair_of = np.unique(found.rows << 32 | found.columns, return_inverse=True)
+        bonus = np.bincount(pair_of, by_kind[first + found.rows, found.kinds] * found.products)
+        rows, columns, values = (
+            torch.from_numpy(array).to(weights.device)
+            for array in (first + (pairs >> 32), pairs & 0xFFFFFFFF, bonus.astype(np.float32))
+        )
+        yield rows, columns, values

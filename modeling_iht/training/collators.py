@@ -5,6 +5,7 @@ Given `ranks` and the same seed, each rank makes its own queries' part of one an
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..models.edges import EdgeIndex, Queries, find_sorted, places_in_runs, sort
 from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction
 from ..models.neighborhood import Neighborhood, look_around, path_sweeps
-from ..models.word_bonus import word_overlaps
+from ..models.word_bags import COSINES
 from ..ranks import ALONE, Ranks
 from .samplers import Subgraph
 
@@ -86,8 +87,23 @@ class _Collator:
         arrays["relations"] = queries.relations
         return batch | {name: torch.from_numpy(array) for name, array in arrays.items()}
 
-    def _shared_words(self, queries: Queries, entities: np.ndarray) -> Batch:
-        return {} if self.bags is None else {"overlaps": word_overlaps(self.bags, queries.sources, entities)}
+    def _shared_words(
+        self, queries: Queries, entities: np.ndarray, shared: int, own_rows: np.ndarray
+    ) -> Batch:
+        """The matches that the logits have a column for. `own_rows` is [queries, own], padded with -1."""
+        if self.bags is None:
+            return {}
+        found = self.bags.take(queries.sources).matches(self.bags.take(entities))
+        rows, slots = np.nonzero(own_rows >= 0)
+        columns = np.full((len(queries), len(entities)), -1, dtype=np.int32)
+        columns[:, :shared] = np.arange(shared)
+        columns[rows, own_rows[rows, slots]] = shared + slots
+        (sources,) = self._rows_in(entities, queries.sources)
+        columns[sources >= 0, sources[sources >= 0]] = -1
+        found = replace(found, columns=columns[found.rows, found.columns])
+        found, width = found[found.columns >= 0], shared + own_rows.shape[1]
+        arrays = found.rows * width + found.columns, found.rows * COSINES + found.kinds, found.products
+        return {"shared_words": tuple(map(torch.from_numpy, arrays))}
 
     def _with_stand_ins(
         self, entities: np.ndarray, shared: int, ends: np.ndarray, rng: np.random.Generator
@@ -149,7 +165,7 @@ class _Collator:
         }
         profiled = self._with_stand_ins(entities, shared, ends, rng)
         batch = self._batch(queries, seen, profiled, pair_columns, width, [(masked, -np.inf)], **arrays)
-        return batch | self._shared_words(queries, entities), entities, context
+        return batch | self._shared_words(queries, entities, shared, own_rows), entities, context
 
 
 class IHTCollator(_Collator):
@@ -242,7 +258,8 @@ class EncodeOnceCollator(_Collator):
             "labels": local.answers,
         }
         batch = self._batch(queries, seen, entities, pair_columns, size, exceptions, **arrays)
-        return batch | self._shared_words(queries, entities) | {"entity_tokens": self.tokens[entities]}
+        batch |= self._shared_words(queries, entities, size, np.empty((len(queries), 0), dtype=np.int64))
+        return batch | {"entity_tokens": self.tokens[entities]}
 
 
 def _paths_to(is_kept: np.ndarray, seen: Neighborhood) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

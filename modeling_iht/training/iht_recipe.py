@@ -136,14 +136,16 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
         "table_share": round(share, 2),
         "table_negatives": negatives,
         "path_hops": 4 if density < DENSE else 3,
-        "word_bonus": inductive and graph.num_entities <= MOST_ENTITIES_FOR_WORDS,
     }
     if density >= DENSE and is_described(graph):
         # Until the rest has learned which relations text cannot answer, the encoder would lower the loss
         # by making all vectors alike, and so lose what the descriptions say about the other relations.
         fitted["stages"] = "table,encode_once,table"
-    is_long = (minutes or 0) >= max(LONG_MINUTES, graph.num_entities / ENTITIES_PER_LONG_MINUTE)
-    on_cpu = (LONG_ON_CPU if is_long and density < DENSE else {}) | (INDUCTIVE_ON_CPU if inductive else {})
+    long_minutes = max(LONG_MINUTES, graph.num_entities / ENTITIES_PER_LONG_MINUTE)
+    is_long = (minutes or 0) >= long_minutes and density < DENSE and not on_gpu
+    # Beside paths, shared words earn less, and a short run cannot spare the time that they add to a step.
+    fitted["word_bonus"] = (inductive or is_long) and graph.num_entities <= MOST_ENTITIES_FOR_WORDS
+    on_cpu = (LONG_ON_CPU if is_long else {}) | (INDUCTIVE_ON_CPU if inductive else {})
     recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else on_cpu))
     most = {name: round(triples / len(graph.train), 2) for name, triples in MOST_TRIPLES.items()}
     return recipe.updated({name: min(epochs, getattr(recipe, name)) for name, epochs in most.items()})

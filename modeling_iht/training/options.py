@@ -107,8 +107,9 @@ def _asked_for(arguments: TrainingArguments) -> tuple[dict[str, Any], dict[str, 
 def _same_recipe(before: dict[str, Any], given: dict[str, Any], chosen: dict[str, Any]) -> Recipe:
     """The recipe that a run began with, and the few changes that resuming allows."""
     _check_unchanged(before, given)
-    recipe = family_of(before["model"]).recipe_class(**before["settings"]).updated(chosen)
-    _check_unchanged(before["settings"], asdict(recipe))
+    begun = family_of(before["model"]).recipe_class(**before["settings"])
+    recipe = begun.updated(chosen)
+    _check_unchanged(asdict(begun), asdict(recipe))
     return recipe
 
 
