@@ -28,6 +28,8 @@ ROWS = {
     "two-hops": {"path_hops": 2},
     "no-profiles": {"edge_profiles": False},
     "no-gates": {"relation_gates": False},
+    "shared-words": {"word_bonus": True},
+    "no-neighbours-shared-words": {"num_neighbors": 0, "word_bonus": True},
     "table-stage-only": {"stages": "table"},
     "encode-once-only": {"stages": "encode_once"},
     "paper-batches": {"stages": "paper", "batch_size": 16, "negatives": 64},
