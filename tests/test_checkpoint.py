@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from toy import DEFAULT_MODEL, contents, new_model, random_graph, train_kge
+from toy import DEFAULT_MODEL, contents, new_model, random_graph, train_kge, train_tiny
 from transformers import AutoModel
 
 from modeling_iht import IHTError, IHTForLinkPrediction, IHTModel
@@ -39,10 +39,12 @@ def copy(checkpoint, tmp_path):
 @pytest.mark.parametrize(
     "text", [None, "encoder", "word-average"], ids=["iht", "pretrain-kge", "word-average"]
 )
-def test_a_saved_folder_works_without_the_package(checkpoint, graph, encoder, tmp_path, text):
+def test_a_saved_folder_works_without_the_package(graph, encoder, tmp_path, text):
+    checkpoint = tmp_path / "model"
     if text:
-        checkpoint = tmp_path / "model"
         train_kge(graph, encoder if text == "encoder" else text, checkpoint, model="protate", max_steps=9)
+    else:
+        train_tiny(graph, encoder, checkpoint, {"word_bonus": True}, max_steps=30)
     done = subprocess.run(
         [sys.executable, "-c", ALONE, checkpoint, tmp_path / "again", json.dumps(QUERY)],
         env=os.environ | {"HF_HOME": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"},

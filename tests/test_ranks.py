@@ -59,7 +59,9 @@ def watched_run(*arguments, **options):
         return train_tiny(*arguments, **options), [loss for loss, _ in losses], gradients, asked
 
 
-@pytest.mark.parametrize(("count", "more"), [(2, {}), (3, {"gradient_accumulation_steps": 2})])
+@pytest.mark.parametrize(
+    ("count", "more"), [(2, {"word_bonus": True}), (3, {"gradient_accumulation_steps": 2})]
+)
 def test_ranks_match_one_rank_on_the_same_global_batch(encoder, tmp_path, count, more):
     graph = random_graph(entities=70, triples=400, held_out=25)
 

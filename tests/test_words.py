@@ -189,6 +189,15 @@ def test_the_words_of_held_out_entities_are_not_counted(encoder):
     assert not torch.equal(rarities("w1", "w3"), rarities("w2", "w3"))
 
 
+def test_texts_with_no_word_train_and_predict(encoder, tmp_path):
+    graph = KnowledgeGraph.from_triples([("?", "is a", "!"), ("!", "is a", "+")])
+    train_tiny(graph, encoder, tmp_path, {"word_bonus": True}, max_steps=4)
+    model = AutoModel.from_pretrained(tmp_path)
+    found = scores(model, head="?"), scores(model, head_text="**")
+    model.words = None
+    assert found == (scores(model, head="?"), scores(model, head_text="**"))
+
+
 def test_names_only_reads_no_description(definitions, encoder):
     model = new_model(definitions, encoder, entity_text="names", **WITH_WORDS)
     assert set(model.word_bags().fields) == {0}
