@@ -143,7 +143,7 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
         fitted["stages"] = "table,encode_once,table"
     long_minutes = max(LONG_MINUTES, graph.num_entities / ENTITIES_PER_LONG_MINUTE)
     is_long = (minutes or 0) >= long_minutes and density < DENSE and not on_gpu
-    # Beside paths, shared words earn less, and a short run cannot spare the time that they add to a step.
+    # Shared words slow a table step, and beside paths they pay in a short run only on some graphs.
     fitted["word_bonus"] = (inductive or is_long) and graph.num_entities <= MOST_ENTITIES_FOR_WORDS
     on_cpu = (LONG_ON_CPU if is_long else {}) | (INDUCTIVE_ON_CPU if inductive else {})
     recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else on_cpu))
