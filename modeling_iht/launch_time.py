@@ -16,5 +16,9 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # what a program has frozen must stay so
+            # This makes the new objects old. While young, all would be searched by the next two collections.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
