@@ -55,8 +55,7 @@ class RotatE(Scorer):
     def encode(self, queries):
         turns = self.relations[queries.relations // 2]
         turns = torch.where(torch.from_numpy(queries.relations % 2 == 1)[:, None], turns.conj(), turns)
-        no_bonus = torch.zeros(len(queries), len(self.entities)).to_sparse()
-        return EncodedQueries(self.entities[queries.sources] * turns, no_bonus)
+        return EncodedQueries.without_bonus(self.entities[queries.sources] * turns, len(self.entities))
 
     def score(self, query_vectors, entities):
         return -torch.cdist(
