@@ -8,7 +8,7 @@ import pyarrow as pa
 from .errors import GraphError, excerpt
 from .extra_text import node_ids, read_nodes
 from .merging import first_text, named_table
-from .tables import ENTITY_SCHEMA
+from .schema import ENTITY_SCHEMA
 from .tabular.table_layout import Column, ColumnChoice
 from .user_files import read_fragments
 

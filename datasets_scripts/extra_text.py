@@ -13,9 +13,8 @@ from .fragment import Fragment
 from .graph import KnowledgeGraph
 from .lines import read_lines
 from .merging import first_text
-from .ontologies.obo import is_obo
-from .ontologies.rdf import is_rdf
-from .tables import with_text
+from .ontologies.reading import is_ontology
+from .schema import with_text
 from .tabular.id_spaces import settle_id_spaces
 from .tabular.table_files import TableReader
 from .text_files import check_coverage, read_text
@@ -24,7 +23,7 @@ from .text_files import check_coverage, read_text
 def with_text_from(
     graph: KnowledgeGraph, path: Path, kind: Literal["entities", "relations"]
 ) -> KnowledgeGraph:
-    if is_obo(path) or is_rdf(path):
+    if is_ontology(path, "UTF-8"):
         raise GraphError(f"--{kind} takes a table. Give the ontology {path} as a source.")
     table: pa.Table = getattr(graph, kind)
     ids, notes = set(table["id"].to_pylist()), list(graph.notes)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .tables import Ids, Text
+from .schema import Ids, Text
 from .triples import Triples, no_triples
 
 

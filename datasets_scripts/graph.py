@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from . import prepared
 from .accounting import RowCount
 from .errors import GraphError, excerpt
-from .tables import ENTITY_SCHEMA, RELATION_SCHEMA, Ids, Text, id_table, with_text
+from .schema import ENTITY_SCHEMA, RELATION_SCHEMA, Ids, Text, id_table, with_text
 from .triples import Triples, drop_duplicates, no_triples, number_triples, triple_keys
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ class KnowledgeGraph:
     Get one from `load_graph` or `KnowledgeGraph.from_triples`.
 
     Attributes:
-        entities: String columns id, name, description and type, never null.
-        relations: String columns id, name and description, never null.
+        entities: The strings id, name, description and type, and the list synonyms. Nothing is null.
+        relations: The strings id, name, description and iri. Nothing is null.
         train, validation, test: int32 [n, 3] row numbers of head, relation and tail, without duplicates.
         name: The source's base name.
         validation_negatives, test_negatives: Triples known to be false; empty if the source has none.
@@ -49,6 +49,7 @@ class KnowledgeGraph:
             protocol: those of train and validation for validation, and all for test. "own_split" is
             inductive Wikidata5M's: those of the query's split alone.
         ids_are_iris: Whether RDF or OBO was read, so that an id such as PO:0009005 stands for an IRI.
+        split_is_given: Whether the split is the source's own. If not, iHT drew it.
         rows: What became of the rows of each of a user's own files. They are not saved.
     """
 
@@ -66,6 +67,7 @@ class KnowledgeGraph:
     credit: str = ""
     candidate_rule: CandidateRule = "all"
     ids_are_iris: bool = False
+    split_is_given: bool = True
     rows: tuple[RowCount, ...] = ()
 
     def __post_init__(self) -> None:
@@ -227,7 +229,7 @@ class KnowledgeGraph:
 
 def _check_table(what: str, table: pa.Table, schema: pa.Schema) -> None:
     if not table.schema.equals(schema) or any(column.null_count for column in table.columns):
-        raise GraphError(f"{what} must have the string columns {', '.join(schema.names)}, without nulls.")
+        raise GraphError(f"{what} must have the columns {', '.join(schema.names)}, without nulls.")
     if pc.count_distinct(table["id"]).as_py() != len(table):
         raise GraphError(f"{what} lists an id twice.")
 

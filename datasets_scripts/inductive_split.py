@@ -31,6 +31,7 @@ def split_by_entities(graph: KnowledgeGraph, seed: int) -> KnowledgeGraph:
         test_negatives=no_triples(),
         name=f"{graph.name}-inductive-seed-{seed}",
         candidate_rule="seen_so_far",
+        split_is_given=False,
         notes=(*graph.notes, note),
     )
 

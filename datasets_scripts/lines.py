@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from .errors import line_error
-from .unpacking import open_unpacked
+from .files.unpacking import open_unpacked
 
 MAX_LINE_LENGTH = 1_000_000
 

@@ -14,6 +14,7 @@ from .catalog import BENCHMARKS
 from .downloads import download_prepared
 from .errors import GraphError
 from .extra_text import with_text_from
+from .files.unpacking import unpacked_name
 from .graph import KnowledgeGraph
 from .inductive_split import split_by_entities
 from .named import load_named
@@ -21,7 +22,6 @@ from .prepared import is_prepared
 from .settings import Setting, choose_setting
 from .tabular.table_files import TABLE_SUFFIXES
 from .tabular.table_layout import Column, ColumnChoice
-from .unpacking import unpacked_name
 from .user_files import files_in, is_user_file, read_user_files
 from .wikidata5m import SPLIT_ARCHIVES, is_wikidata5m, read_wikidata5m
 from .zip_files import is_zip, unzipped

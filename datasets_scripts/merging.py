@@ -15,8 +15,8 @@ from .fragment import Fragment
 from .graph import KnowledgeGraph
 from .named_splits import named_splits
 from .readable_ids import with_readable_names
+from .schema import ENTITY_SCHEMA, RELATION_SCHEMA, Ids, Text, id_table, with_text
 from .splitting import split_triples
-from .tables import ENTITY_SCHEMA, RELATION_SCHEMA, Ids, Text, id_table, with_text
 from .triples import Triples, first_occurrences
 
 OBSOLETE = "names an obsolete entity"
@@ -62,6 +62,7 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int, ids_are_iris: boo
         duplicates_dropped=sum(map(len, live)) - int(kept.sum()),
         notes=(*notes, *_text_notes(entity_ids, entity_text), *_spelling_notes(relation_ids)),
         ids_are_iris=ids_are_iris,
+        split_is_given=bool(given),
         rows=by_file(counts),
     )
 

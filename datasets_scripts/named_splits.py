@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from .errors import GraphError
+from .files.unpacking import unpacked_name
 from .fragment import Fragment
-from .unpacking import unpacked_name
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),

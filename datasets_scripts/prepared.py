@@ -16,11 +16,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .errors import GraphError
+from .schema import ENTITY_SCHEMA, RELATION_SCHEMA, with_all_columns
 
 if TYPE_CHECKING:
     from .graph import KnowledgeGraph
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "iht_graph.json"
 README = "README.md"
 
@@ -42,6 +43,7 @@ _DETAILS = {
     "credit": str,
     "candidate_rule": str,
     "ids_are_iris": bool,
+    "split_is_given": bool,
 }
 _ROW_GROUP = 1 << 17
 
@@ -106,6 +108,9 @@ def read_folder(folder: Path) -> dict[str, Any]:
             if not rows.schema.equals(TRIPLE_SCHEMA):
                 raise damaged(folder, f"{path.name} lacks the int32 columns head, relation and tail.")
             fields[table] = np.column_stack([column.to_numpy() for column in rows.columns])
+    # Format 1 had no synonyms and no IRIs.
+    fields["entities"] = with_all_columns(fields["entities"], ENTITY_SCHEMA)
+    fields["relations"] = with_all_columns(fields["relations"], RELATION_SCHEMA)
     return fields
 
 
@@ -145,6 +150,8 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_text("utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise damaged(folder, f"cannot read {MANIFEST} ({_reason(error)}).") from error
+    if isinstance(manifest, dict) and manifest.get("format_version") == 1:
+        manifest["split_is_given"] = True  # It did not say, so its split counts as its own.
     match manifest:
         case {"format_version": int(version)} if version > FORMAT_VERSION:
             raise GraphError(

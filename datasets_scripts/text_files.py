@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from .errors import GraphError, excerpt, line_error
 from .lines import read_lines
-from .tables import Text
+from .schema import Text
 
 _ID_HEADERS = {"id", "entity", "entity_id", "relation", "relation_id"}
 _TEXT_HEADERS = {

@@ -5,15 +5,14 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from .errors import GraphError
+from .files.unpacking import unpacked_name
 from .fragment import Fragment
 from .graph import KnowledgeGraph
 from .merging import merge
-from .ontologies.obo import is_obo, read_obo
-from .ontologies.rdf import is_rdf, read_rdf
+from .ontologies.reading import is_ontology, read_ontologies
 from .tabular.id_spaces import settle_id_spaces
 from .tabular.table_files import TableReader, is_table
 from .tabular.table_layout import ColumnChoice
-from .unpacking import unpacked_name
 
 # Protégé saves catalog-v001.xml beside an ontology.
 _ABOUT_THE_DATA = re.compile(
@@ -24,7 +23,7 @@ _KGX_EDGES = re.compile(r"(?<=_)edges(?=\.)")
 
 
 def is_user_file(path: Path) -> bool:
-    return path.is_file() and (is_obo(path) or is_table(path) or is_rdf(path))
+    return path.is_file() and (is_table(path) or is_ontology(path, "UTF-8"))
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -40,24 +39,20 @@ def read_user_files(
     fragments = read_fragments(paths, choice, language)
     fragments[0].notes[:0] = notes
     name = "+".join(dict.fromkeys(map(_name, sources)))
-    return merge(fragments, name, seed, ids_are_iris=any(is_obo(path) or is_rdf(path) for path in paths))
+    return merge(fragments, name, seed, ids_are_iris=any(is_ontology(path, "UTF-8") for path in paths))
 
 
 def read_fragments(paths: Sequence[Path], choice: ColumnChoice, language: str) -> list[Fragment]:
     """Best text first: that of ontologies, then of node tables, then what stands beside edges."""
-    ontologies, tables, reader = [], [], TableReader(choice)
+    tables, reader = [], TableReader(choice)
     for path in paths:
         if _OPENKE.fullmatch(unpacked_name(path).name):
             raise GraphError(f"{path} is one of OpenKE's numbered files. Give their folder as the source.")
-        if is_obo(path):
-            ontologies.append(read_obo(path))
-        elif is_rdf(path):
-            ontologies.append(read_rdf(path, language))
-        else:
+        if not is_ontology(path, "UTF-8"):
             tables += reader.read(path)
     reader.check_flags_were_used()
     settle_id_spaces(tables)
-    _prefer_language(ontologies)
+    ontologies = read_ontologies([path for path in paths if is_ontology(path, "UTF-8")], language, "UTF-8")
     fragments = ontologies + sorted(tables, key=lambda fragment: not fragment.text_rows)
     if not any(len(fragment.triples) for fragment in fragments):
         dropped = [f"{reason}: {n:,}" for fragment in fragments for reason, n in fragment.dropped.items()]
@@ -66,25 +61,6 @@ def read_fragments(paths: Sequence[Path], choice: ColumnChoice, language: str) -
         advice = " If a table holds edges, give --head_column, --relation_column and --tail_column."
         raise GraphError(message + reader.describe_seen() + advice * bool(tables))
     return fragments
-
-
-def _prefer_language(ontologies: Sequence[Fragment]) -> None:
-    """Publishers give each language a file. Text in a farther language yields, whichever file is first."""
-    if len(ontologies) < 2:
-        return
-    nearest: dict[tuple[str, str], int] = {}
-    for fragment in ontologies:
-        for key, distance in fragment.language_distances.items():
-            nearest[key] = min(distance, nearest.get(key, distance))
-    for fragment in ontologies:
-        farther = {key for key, distance in fragment.language_distances.items() if distance > nearest[key]}
-        fragment.entity_text, fragment.relation_text = (
-            {
-                column: {id_: value for id_, value in by_id.items() if (column, id_) not in farther}
-                for column, by_id in text.items()
-            }
-            for text in (fragment.entity_text, fragment.relation_text)
-        )
 
 
 def _gather(sources: Sequence[Path], text_files: Collection[Path]) -> tuple[list[Path], list[str]]:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from .errors import GraphError, excerpt
 from .graph import KnowledgeGraph
 from .line_blocks import LineBlock, read_line_blocks
+from .schema import ENTITY_SCHEMA, RELATION_SCHEMA
 from .settings import Setting, choose_setting
-from .tables import ENTITY_SCHEMA, RELATION_SCHEMA
 from .tabular.column_names import column_order
 from .triples import number_chunks
 
@@ -45,8 +45,8 @@ def read_wikidata5m(folder: Path, setting: Setting | None) -> KnowledgeGraph:
     relation_aliases = _read_column(folder, "wikidata5m_relation.txt", ALIAS_ARCHIVE, relation_ids, notes)
     names = pa.chunked_array(map(_best_alias, aliases.chunks, texts.chunks))
     relation_names = pc.utf8_trim_whitespace(pc.list_element(pc.split_pattern(relation_aliases, "\t"), 0))
-    entities = [entity_ids, _or_ids(names, entity_ids), texts, graph.entities["type"]]
-    relations = [relation_ids, _or_ids(relation_names, relation_ids), graph.relations["description"]]
+    entities = [entity_ids, _or_ids(names, entity_ids), texts, *graph.entities.columns[3:]]
+    relations = [relation_ids, _or_ids(relation_names, relation_ids), *graph.relations.columns[2:]]
     return replace(
         graph,
         entities=pa.table(entities, schema=ENTITY_SCHEMA),

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
 from .errors import GraphError, unreadable
-from .unpacking import MAX_UNPACKED_BYTES, too_large
+from .files.unpacking import MAX_UNPACKED_BYTES, too_large
 
 MAX_MEMBERS = 10_000
 

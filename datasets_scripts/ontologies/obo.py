@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import GraphError
+from ..files.unpacking import unpacked_name
 from ..fragment import Fragment
-from ..unpacking import unpacked_name
 from . import ontology as reasons
 from .iris import OBO, RDF_TYPE, obo_id, obo_iri
 from .obo_frames import Frame, id_text, read_frames

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import GraphError, excerpt, line_error
-from ..unpacking import open_unpacked
+from ..files.unpacking import open_unpacked
 from .rdf_limits import MAX_JSON_LD_BYTES, MAX_NESTING, MAX_TERM_CHAIN, TOO_DEEP
 
 _SCHEMA_ORG = re.compile(r"https?://(www\.)?schema\.org/?(docs/jsonldcontext\.json(ld)?)?")

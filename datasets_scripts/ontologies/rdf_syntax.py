@@ -9,7 +9,7 @@ from typing import IO, Any
 from pyoxigraph import Quad, RdfFormat, parse
 
 from ..errors import GraphError, line_error
-from ..unpacking import open_unpacked, unpacked_name
+from ..files.unpacking import open_unpacked, unpacked_name
 from .rdf_json import self_contained_json
 from .rdf_limits import MAX_FILE_BYTES, MAX_NESTING, MAX_STATEMENT_BYTES, TOO_DEEP, TOO_LONG
 from .rdf_xml import CONVERT_OWL, plain_xml

@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ..errors import GraphError, line_error
+from ..files.unpacking import open_unpacked, unpacked_name
 from ..lines import MAX_LINE_LENGTH, every_line, read_lines
-from ..unpacking import open_unpacked, unpacked_name
 from .table_start import (
     PREVIEW_ROWS,
     HeaderTest,

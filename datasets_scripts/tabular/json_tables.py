@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import GraphError, line_error
+from ..files.unpacking import open_unpacked, unpacked_name
 from ..lines import read_lines
-from ..unpacking import open_unpacked, unpacked_name
 from .cell_values import cell_text
 from .table_start import HeaderTest, Row, Table, from_grid
 

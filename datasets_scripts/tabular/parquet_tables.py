@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import GraphError
-from ..unpacking import MAX_UNPACKED_BYTES, open_seekable, too_large
+from ..files.unpacking import MAX_UNPACKED_BYTES, open_seekable, too_large
 from .cell_values import cell_text
 from .table_start import Row, Table
 

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import GraphError
+from ..files.unpacking import unpacked_name
 from ..fragment import Fragment
-from ..unpacking import unpacked_name
 from . import delimited, json_tables, parquet_tables, workbooks
 from .conventions import find_layout, header_fit
 from .table_layout import FLAGS, ColumnChoice, Layout, UnknownColumns

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..errors import excerpt
 from ..fragment import Fragment
-from ..tables import Text
+from ..schema import Text
 from ..text_files import text_by_form
 from ..triples import MIN_ROWS_TO_SUSPECT_HEADER, IdStream, first_row_is_foreign
 from .conventions import has_column_name

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ..errors import GraphError, excerpt
-from ..unpacking import unpacked_name
+from ..files.unpacking import unpacked_name
 
 PREVIEW_ROWS = 50
 _MOST_COLUMNS_LISTED = 40

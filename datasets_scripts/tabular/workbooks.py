@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import GraphError, excerpt
-from ..unpacking import open_seekable, too_large
+from ..files.unpacking import open_seekable, too_large
 from .cell_values import cell_text
 from .table_start import HeaderTest, Row, Table, from_grid
 

@@ -218,6 +218,7 @@ def test_extra_files_supply_and_replace_text(tmp_path):
         "name": "James Bond",
         "description": "A spy.",
         "type": "person",
+        "synonyms": [],
     } in graph.entities.to_pylist()
     assert texts(graph.entities)["NaN"] == ("nothing", "")
     assert texts(graph.relations)["likes"] == ("is fond of", "")

@@ -61,7 +61,7 @@ def edges(graph):
 
 
 def rows(table):
-    return [tuple(row.values()) for row in table.to_pylist()]
+    return [tuple(row.values())[:-1] for row in table.to_pylist()]
 
 
 @pytest.mark.parametrize(

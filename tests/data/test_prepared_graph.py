@@ -174,7 +174,7 @@ def test_a_failed_save_leaves_the_old_graph_whole(
             '{"format_version": 1, "sha256": {"entities": "", "relations": "", "train": ""}}',
             "is incomplete",
         ),
-        ("iht_graph.json", '{"format_version": 2}', "newer format"),
+        ("iht_graph.json", '{"format_version": 3}', "newer format"),
     ],
 )
 def test_a_damaged_folder_is_refused_and_can_be_replaced(graph, tmp_path, name, content, message):

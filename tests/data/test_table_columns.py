@@ -181,7 +181,7 @@ def test_additions_keep_their_order(tmp_path):
         {"n.csv": "name,description\nzebu,An ox\nant,\nzebu,An ox", "e.csv": "zebu,ox\nant,bug\nzebu,ox"},
     )
     table, triples, _ = read_additions(tmp_path / "n.csv", tmp_path / "e.csv", relation="is_a")
-    assert [tuple(row.values()) for row in table.to_pylist()] == [
+    assert [tuple(row.values())[:-1] for row in table.to_pylist()] == [
         ("zebu", "zebu", "An ox", ""),
         ("ant", "ant", "", ""),
     ]

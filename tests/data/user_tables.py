@@ -21,7 +21,7 @@ def edges(graph):
 
 
 def nodes(graph):
-    return {row.pop("id"): tuple(row.values()) for row in graph.entities.to_pylist()}
+    return {row["id"]: (row["name"], row["description"], row["type"]) for row in graph.entities.to_pylist()}
 
 
 def as_csv(rows, **dialect):

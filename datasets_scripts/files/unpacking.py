@@ -12,15 +12,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from .errors import GraphError, unreadable
+from ..errors import unreadable
+from .limits import MAX_UNPACKED_BYTES, too_large
 
-MAX_UNPACKED_BYTES = 16 << 30
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def unpacked_name(path: Path) -> Path:
     """Edges.CSV.gz -> Edges.CSV"""
     return Path(path.stem if path.suffix.lower() in _OPENERS else path.name)
+
+
+def ending(path: Path) -> str:
+    """Edges.CSV.gz -> .csv"""
+    return unpacked_name(path).suffix.lower()
 
 
 @contextmanager
@@ -59,7 +64,3 @@ class _Limited(io.RawIOBase):
         if self.file.tell() > self.limit:
             raise too_large(self.path, self.limit)
         return count
-
-
-def too_large(path: Path, limit: int) -> GraphError:
-    return GraphError(f"{path} is over the limit of {limit:,} bytes once unpacked.")
