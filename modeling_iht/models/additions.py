@@ -11,8 +11,8 @@ from .errors import IHTError
 from .model_graph import ModelGraph
 from .vocabulary import COLUMNS, Vocabulary
 
-# A graph's table of entities also has a type, which no model reads.
-KEYS = (*COLUMNS, "type")
+# A graph's table of entities also has a type and synonyms, which no model reads.
+KEYS = (*COLUMNS, "type", "synonyms")
 TEXTS_PER_BLOCK = 1 << 12
 Texts = tuple[str, str]  # a name and a description
 

@@ -1,0 +1,111 @@
+"""What release 0.1.0 saved still opens, and gives the answers that it gave then.
+
+`release_0_1_0/make.py`, run with the code of commit 7960c7a, wrote the files beside it. Never make them
+again with later code. All the data is made up, and the encoder is a tiny one with random weights.
+
+    links.csv       a table with no split
+    saved.zip       iht/        iHT with paths, profiles and shared words, trained straight from links.csv
+                    families/   a prepared graph with a split of its own
+                    rotate/     Pretrain-RotatE, trained on families/
+    answers.json    what 0.1.0 predicted, measured and read from those
+
+The code that a checkpoint carries is left out, since the installed classes do not read it.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from transformers import AutoModel
+
+from datasets_scripts import load_graph
+from modeling_iht import classify_triples, evaluate_model, suggest
+
+RELEASE = Path(__file__).with_name("release_0_1_0")
+ANSWERS = json.loads((RELEASE / "answers.json").read_bytes())
+both_families = pytest.mark.parametrize("name", ["iht", "rotate"])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    shutil.unpack_archive(RELEASE / "saved.zip", tmp_path / "saved")
+    return tmp_path / "saved"
+
+
+def source_of(name, saved):
+    return RELEASE / "links.csv" if name == "iht" else saved / "families"
+
+
+def assert_still(now, then):
+    """Equal but for rounding. A mapping may have gained keys."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_still(now[key], value)
+    elif isinstance(then, list):
+        for new, old in zip(now, then, strict=True):
+            assert_still(new, old)
+    else:
+        assert now == (pytest.approx(then, rel=1e-4, abs=1e-4) if isinstance(then, float) else then)
+
+
+def assert_predicts_as_then(model, name):
+    for case in ANSWERS[name]["predict"]:
+        assert_still(model.predict(**case["question"]), case["rows"])
+
+
+def test_the_prepared_graph_has_the_same_tables_also_when_saved_again(saved, tmp_path):
+    load_graph(saved / "families").save(tmp_path / "again")
+    for folder in (saved / "families", tmp_path / "again"):
+        graph = load_graph(folder)
+        tables = {"entities": graph.entities.to_pydict(), "relations": graph.relations.to_pydict()}
+        triples = {split: rows.tolist() for split, rows in graph.splits.items()}
+        assert_still(tables | triples, ANSWERS["families"])
+
+
+@both_families
+def test_a_checkpoint_predicts_the_same_also_when_saved_again(saved, tmp_path, name):
+    AutoModel.from_pretrained(saved / name).save_pretrained(tmp_path / "again")
+    for folder in (saved / name, tmp_path / "again"):
+        model = AutoModel.from_pretrained(folder)
+        assert_predicts_as_then(model, name)
+        assert_still(model.entity_table()[::10].tolist(), ANSWERS[name]["table"])
+        # The card and the record of the run belong to a model by these.
+        assert model.graph.fingerprint == ANSWERS[name]["graph_fingerprint"]
+        assert model.model_fingerprint() == ANSWERS[name]["model_fingerprint"]
+
+
+@both_families
+def test_a_checkpoint_is_judged_the_same(saved, name):
+    model, graph = AutoModel.from_pretrained(saved / name), load_graph(source_of(name, saved))
+    for split, figures in ANSWERS[name]["evaluate"].items():
+        assert_still(evaluate_model(model, graph, split), figures)
+    assert_still(classify_triples(model, graph), ANSWERS[name]["classify"])
+
+
+@both_families
+def test_a_checkpoint_suggests_links_that_its_graph_lacks(saved, name):
+    model, graph = AutoModel.from_pretrained(saved / name), load_graph(source_of(name, saved))
+    entities, relations = graph.entities["id"].to_pylist(), graph.relations["id"].to_pylist()
+    triples = np.concatenate([*graph.splits.values()])
+    known = {(entities[head], relations[relation], entities[tail]) for head, relation, tail in triples}
+    found = suggest(model, top_k=5)
+    assert len(found.rows) == 5
+    assert not known & {(row["head"], row["relation"], row["tail"]) for row in found.rows}
+    assert_still(found.assessment["quality"]["overall"]["mrr"], ANSWERS[name]["evaluate"]["test"]["mrr"])
+
+
+@both_families
+def test_a_checkpoint_takes_new_entities_in_place(saved, tmp_path, iht, name):
+    (tmp_path / "new.csv").write_text("id,name\nnewcomer,w298 w3\n")
+    added = iht(
+        "add", saved / name, "--entities", tmp_path / "new.csv", "--output_dir", saved / name, "--overwrite"
+    )
+    assert added.status == 0, added.err
+    assert "Entities added: 1" in (saved / name / "README.md").read_text(encoding="utf-8")
+    case = ANSWERS[name]["predict"][0]
+    rows = AutoModel.from_pretrained(saved / name).predict(**case["question"], top_k=1000)
+    old_rows = [row for row in rows if row["id"] != "newcomer"]
+    assert len(old_rows) == len(rows) - 1
+    assert_still(old_rows[:10], case["rows"])
