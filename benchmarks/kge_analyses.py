@@ -20,8 +20,8 @@ from runs import remembered, trained
 from transformers import AutoModel
 
 from datasets_scripts import load_graph
+from modeling_iht.evaluation.matching import index_of
 from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks, rank_metrics
-from modeling_iht.evaluation.splits import index_of
 from modeling_iht.models.edges import Queries
 
 VARIANTS = {

@@ -19,8 +19,8 @@ from runs import remembered, verdict
 
 from datasets_scripts import load_graph
 from modeling_iht import PretrainKGEForLinkPrediction, TrainingArguments, evaluate_model, train
+from modeling_iht.evaluation.matching import index_of
 from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks
-from modeling_iht.evaluation.splits import index_of
 from modeling_iht.models.edges import Queries
 from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.ranks import ALONE

@@ -106,7 +106,7 @@ def test_validation_among_a_sample_says_so_and_encodes_only_what_it_needs(
 def test_validation_from_some_rows_equals_that_from_the_whole_table(encoder):
     graph = random_graph(300, 900, held_out=20)
     model = new_model(graph, encoder, **DEFAULT_MODEL)
-    validator = Validator(model, ValidationSet.of(graph, graph.train[:0]), 20, 40, ALONE)
+    validator = Validator(model, ValidationSet.of(graph, model.graph, graph.train[:0]), 20, 40, ALONE)
     from_some = validator(model.encode_rows)
     assert model.current_encodings() is None
     model.encodings()

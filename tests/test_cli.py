@@ -42,8 +42,7 @@ def test_the_main_job_from_files_to_links(iht, train, tmp_path):
     trained = train("--dataset", tmp_path / "graph", "--json")
     assert trained.json()["steps"] == 3 and " left" in trained.err
     evaluated = iht("evaluate", tmp_path / "model", "--dataset", tmp_path / "raw", "--json")
-    assert evaluated.json()["queries"] == 4
-    assert evaluated.json()["by_overlap"]["triple_not_in_training"]["queries"] == 2
+    assert (evaluated.json()["queries"], evaluated.json()["left_out"]) == (2, 1)
     for done in (prepared, trained, evaluated):
         assert "1 of the test triples also occur in training, such as (007, is, NaN)" in done.err
     rows = iht(

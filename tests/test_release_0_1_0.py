@@ -14,6 +14,7 @@ The code that a checkpoint carries is left out, since the installed classes do n
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,17 @@ def test_a_checkpoint_is_judged_the_same(saved, name):
     for split, figures in ANSWERS[name]["evaluate"].items():
         assert_still(evaluate_model(model, graph, split), figures)
     assert_still(classify_triples(model, graph), ANSWERS[name]["classify"])
+
+
+@both_families
+def test_a_finished_run_resumes_on_its_own_data_alone(saved, tmp_path, iht, name):
+    resume = ["train", "--output_dir", saved / name, "--resume", "--dataset"]
+    done = iht(*resume, source_of(name, saved))
+    assert done.status == 0 and "finished already" in done.err
+    graph = load_graph(source_of(name, saved))
+    replace(graph, train=graph.train[:, ::-1].copy()).save(tmp_path / "reversed")
+    done = iht(*resume, tmp_path / "reversed")
+    assert done.status == 2 and "another graph" in done.err
 
 
 @both_families

@@ -13,7 +13,7 @@ BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
 
 def quality(verdict="better", **fields):
-    baselines = {"frequent_answers": 0.1, "text_similarity": 0.2}
+    baselines = {"frequent_answers": 0.1, "text_similarity": 0.2, "chance": 0.05}
     figures = {"queries": 40, "mrr": 0.5, "hits_at_1": 0.4, "hits_at_10": 0.7, "baselines": baselines}
     return figures | {"verdict": verdict} | fields
 

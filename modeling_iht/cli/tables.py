@@ -61,15 +61,15 @@ def evaluation(result: dict[str, Any]) -> str:
             scorers = [scorer[key] for scorer in scorers]
         parts.append([label, *_metrics(scorers[0]), *(f"{scorer['mrr']:.3f}" for scorer in scorers[1:])])
 
-    for group, label in (("by_direction", "{} missing"), ("by_pair", "pair {}"), ("by_overlap", "{}")):
-        for name in result.get(group, {}):
+    for group, label in (("by_direction", "{} missing"), ("by_pair", "pair {}")):
+        for name in result[group]:
             add(label.format(_words(name)), group, name)
     for relation, metrics in result["by_relation"].items():
         for end in metrics["by_direction"]:
             add(f"{metrics['name']}: {end}", "by_relation", relation, "by_direction", end)
     title = f"{_printable(result['dataset'])}, {result['split']} split, filtered"
     title += f", among {result['candidates']:,} entities"
-    return "\n\n".join([title, _table(overall), _table(parts)])
+    return "\n\n".join([title + _split_notes(result), _table(overall), _table(parts)])
 
 
 def classification(result: dict[str, Any]) -> str:
@@ -80,7 +80,17 @@ def classification(result: dict[str, Any]) -> str:
     )
     if result["split"] == "validation":
         title += "\nThe thresholds were chosen on these very triples, which flatters the accuracy."
-    return f"{title}\n\n{_table(rows)}"
+    return f"{title}{_split_notes(result)}\n\n{_table(rows)}"
+
+
+def _split_notes(result: dict[str, Any]) -> str:
+    """Lines to follow a title."""
+    notes = ""
+    if result["split_from"] == "checkpoint":
+        notes += "\nThe data has no split of its own, so this is the one that the model was trained with."
+    if result["left_out"]:
+        notes += f"\nTriples left out because they are also in training: {result['left_out']:,}."
+    return notes
 
 
 def _metrics(metrics: dict[str, Any]) -> list[str]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..evaluation.comparison import compare_with_baselines
-from ..evaluation.splits import index_of, shuffled
+from ..evaluation.matching import index_of
+from ..evaluation.splits import shuffled
 from ..models.edges import EdgeIndex, Queries
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
@@ -62,14 +63,16 @@ def known_edges(graph: ModelGraph, but: np.ndarray | None = None) -> EdgeIndex:
 def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[dict[str, Any], Answers, bool]:
     """The assessment, ready for JSON, the answers to the usual questions, and whether those are all.
 
-    Each held-out split in turn plays the missing links, while the other counts as known.
+    Each held-out split in turn plays the missing links, while the other counts as known. A held-out
+    triple that is also in training was never missing, so it takes no part.
     """
     graph, relations = model.graph, len(model.graph.relations)
     count = _held_out_triples(graph)
+    validation_links, test_links = map(graph.not_in_training, (graph.validation, graph.test))
     validation, test = (
-        distinct_questions(shuffled(split)[:count]) for split in (graph.validation, graph.test)
+        distinct_questions(shuffled(links)[:count]) for links in (validation_links, test_links)
     )
-    true, known = index_of(graph, graph.validation), known_edges(graph, but=graph.validation)
+    true, known = index_of(graph, validation_links), known_edges(graph, but=validation_links)
     sharpness = fit_sharpness(best_answers(model, validation, depth=SHARPNESS_DEPTH), true)
     questions, asks_all = worth_asking(graph, usual_questions(graph))
     swept = best_answers(model, questions, sharpness, on_progress=on_progress)
@@ -85,14 +88,18 @@ def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[d
         "calibration": asdict(calibration),
         "splits": {
             "train": len(graph.edges) // 2,
-            "validation": len(graph.validation),
-            "test": len(graph.test),
+            "validation": len(validation_links),
+            "test": len(test_links),
+        },
+        "left_out": {
+            "validation": len(graph.validation) - len(validation_links),
+            "test": len(graph.test) - len(test_links),
         },
         **dict.fromkeys(("quality", "reliability", "backtest")),
     }
-    if len(graph.test):
-        true, known = index_of(graph, graph.test), known_edges(graph, but=graph.test)
-        result["quality"] = compare_with_baselines(model, shuffled(graph.test)[:count])
+    if len(test_links):
+        true, known = index_of(graph, test_links), known_edges(graph, but=test_links)
+        result["quality"] = compare_with_baselines(model, shuffled(test_links)[:count])
         tops = Candidates.each_of(best_answers(model, test, sharpness), known)
         if len((tops := tops[tops.places == 0]).asked):
             claimed = calibration.answer_probabilities(tops, relations)

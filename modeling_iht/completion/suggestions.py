@@ -98,8 +98,15 @@ def _caveats(assessment: dict[str, Any]) -> list[str]:
         notes.append("The graph has no validation links, so the probabilities are not calibrated.")
     elif held_out < MIN_TRIPLES_TO_JUDGE:
         notes.append(f"The probabilities are rough: only {held_out} held-out links calibrated them.")
+    if any((left_out := assessment.get("left_out", {})).values()):
+        notes.append(
+            "Held-out links that are also in training were left out of the calibration and the checks: "
+            f"{left_out['validation']:,} of validation, and {left_out['test']:,} of test."
+        )
     if quality and quality["overall"]["verdict"] != "better":
-        notes.append("On its test links, the model is not clearly better than a rule that needs no training.")
+        notes.append(
+            "On its test links, the model is not clearly better than chance or a rule that needs no training."
+        )
     return notes
 
 

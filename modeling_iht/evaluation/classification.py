@@ -11,7 +11,7 @@ from ..models.edges import EdgeIndex, Queries
 from ..models.errors import IHTError
 from ..models.link_predictor import NAN_SCORE, LinkPredictor
 from .ranking import ModelScorer
-from .splits import index_of, require_split, splits_to_judge
+from .splits import splits_to_judge
 
 # Tries with an entity that the relation has at that end, and then as many with any entity.
 TRIES = 20
@@ -21,20 +21,24 @@ BATCH_SIZE = 256
 def classify_triples(
     model: LinkPredictor, graph: KnowledgeGraph, split: str = "test", seed: int = 0
 ) -> dict[str, Any]:
-    """The accuracy on `split`'s triples and as many false ones. `seed` makes those, if the graph has none."""
+    """The accuracy on `split`'s triples and as many false ones. `seed` makes those, if the graph has none.
+
+    Triples that the model was trained on neither count nor choose a threshold. `left_out` counts `split`'s.
+    """
     splits = splits_to_judge(model, graph)
-    for name in (split, "validation"):
-        require_split(graph, name)
+    _, left_out = splits.to_judge(split)
     if seed < 0:
         raise IHTError(f"The seed must be at least 0, not {seed}.")
     # Thresholds that were chosen against one kind of false triple would not suit the other.
-    has_own = all(len(splits[f"{name}_negatives"]) for name in (split, "validation"))
-    known, scorer = index_of(model.graph, *(splits[name] for name in graph.splits)), ModelScorer(model)
+    has_own = all(len(splits.triples(f"{name}_negatives")) for name in (split, "validation"))
+    known, scorer = splits.known(), ModelScorer(model)
 
     def examples(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        true, false = splits[name], splits[f"{name}_negatives"]
+        true, _ = splits.to_judge(name)
+        false = splits.triples(f"{name}_negatives")
         if not has_own:
-            true, false = corrupt(true, splits["train"], known, np.random.default_rng([seed, name == "test"]))
+            rng = np.random.default_rng([seed, name == "test"])
+            true, false = corrupt(true, splits.triples("train"), known, rng)
         if not len(false):
             raise IHTError(
                 f"No false triple can be made for the {name} split: the graph has them all as true."
@@ -52,6 +56,8 @@ def classify_triples(
         "false_triples": "given" if has_own else "corrupted",
         "dataset": graph.name,
         "split": split,
+        "split_from": splits.origin,
+        "left_out": left_out,
         "by_relation": {
             vocabulary.ids[relation]: {
                 "name": vocabulary.names[relation],

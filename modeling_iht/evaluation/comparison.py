@@ -1,4 +1,4 @@
-"""Whether a model beats the baselines, overall and by relation."""
+"""Whether a model beats the baselines and chance, overall and by relation."""
 
 from typing import Any
 
@@ -7,29 +7,34 @@ import numpy as np
 from ..models.edges import Queries
 from ..models.link_predictor import LinkPredictor
 from .baselines import BASELINES
+from .chance import CHANCE, chance_reciprocal_ranks, count_choices
 from .ranking import ModelScorer, Scorer, filtered_ranks, rank_metrics
 
 LEAST_TRIPLES_TO_TELL = 5
+VERDICTS = ("no_better", "unclear", "better")  # from worst to best
 
 
 def compare_with_baselines(model: LinkPredictor, triples: np.ndarray) -> dict[str, Any]:
     """Ranks both ends of each triple among all entities, filtered by every edge that the model holds."""
     graph = model.graph
+    queries, known = Queries.from_triples(triples), (graph.edges, graph.held_out)
 
     def ranks_by(scorer: Scorer) -> np.ndarray:
-        found = filtered_ranks(scorer, Queries.from_triples(triples), (graph.edges, graph.held_out))
-        return found.reshape(2, -1)
+        """[2, triples]: the rank of each tail, and of each head."""
+        return filtered_ranks(scorer, queries, known).reshape(2, -1)
 
-    ours, theirs = (
-        ranks_by(ModelScorer(model)),
-        {name: ranks_by(make(graph)) for name, make in BASELINES.items()},
-    )
+    ranks = ranks_by(ModelScorer(model))
+    # Each triple's mean reciprocal rank.
+    ours = (1 / ranks).mean(0)
+    theirs = {name: (1 / ranks_by(make(graph))).mean(0) for name, make in BASELINES.items()}
+    theirs[CHANCE] = chance_reciprocal_ranks(count_choices(queries, known)).reshape(2, -1).mean(0)
 
     def figures(chosen: np.ndarray) -> dict[str, Any]:
-        baselines = {name: float((1 / ranks[:, chosen]).mean()) for name, ranks in theirs.items()}
-        best = theirs[max(baselines, key=baselines.__getitem__)]
-        leads = (1 / ours[:, chosen] - 1 / best[:, chosen]).mean(0)
-        return rank_metrics(ours[:, chosen].ravel()) | {"baselines": baselines, "verdict": verdict(leads)}
+        verdicts = [verdict(ours[chosen] - baseline[chosen]) for baseline in theirs.values()]
+        return rank_metrics(ranks[:, chosen].ravel()) | {
+            "baselines": {name: float(baseline[chosen].mean()) for name, baseline in theirs.items()},
+            "verdict": min(verdicts, key=VERDICTS.index),
+        }
 
     by_relation = [
         {"id": graph.relations.ids[r], "name": graph.relations.names[r], **figures(triples[:, 1] == r)}

@@ -1,8 +1,8 @@
-"""A data set's splits, as a model numbers them."""
+"""The splits that a model is judged on, as it numbers them."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from datasets_scripts import KnowledgeGraph
 
@@ -10,9 +10,76 @@ from ..models.edges import EdgeIndex
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
-from ..models.vocabulary import Vocabulary
+from .matching import ANOTHER_GRAPH, index_of, model_rows, renumbered
 
-_REFUSAL = "The checkpoint is for another graph than"
+
+@dataclass(frozen=True)
+class Splits:
+    """A data set that is known to be a model's own. All that comes out of it has the model's numbers.
+
+    Attributes:
+        entity_rows, relation_rows: the model's row for each of the data set's.
+        origin: whose split this is, the "dataset"'s or the "checkpoint"'s.
+    """
+
+    trained: ModelGraph
+    graph: KnowledgeGraph
+    entity_rows: np.ndarray
+    relation_rows: np.ndarray
+    origin: str = "dataset"
+
+    def triples(self, name: str) -> np.ndarray:
+        """Those of a split, or of "validation_negatives" or "test_negatives"."""
+        return renumbered(getattr(self.graph, name), self.entity_rows, self.relation_rows)
+
+    def to_judge(self, split: str) -> tuple[np.ndarray, int]:
+        """The triples of a held-out split that the model was not trained on, and how many others it has."""
+        if split not in ("validation", "test"):
+            raise IHTError(f"The split must be validation or test, not {split!r}.")
+        triples = self.triples(split)
+        if not len(triples):
+            raise IHTError(f"The {split} split of {self.graph.name} is empty.")
+        unseen = self.trained.not_in_training(triples)
+        if not len(unseen):
+            raise IHTError(
+                f"Every {split} triple of {self.graph.name} is also in training, "
+                "so none is left to judge the model by."
+            )
+        return unseen, len(triples) - len(unseen)
+
+    def candidates(self, split: str) -> np.ndarray | None:
+        """The ascending entities to rank against. None stands for all."""
+        rows = self.graph.candidates(split)
+        return None if rows is None else np.sort(self.entity_rows[rows]).astype(np.int64)
+
+    def known(self) -> EdgeIndex:
+        """The triples of every split."""
+        return index_of(self.trained, *map(self.triples, self.graph.splits))
+
+    def known_but_not_trained(self) -> EdgeIndex:
+        """Those of them that are not among the model's edges."""
+        return self.known().without(self.trained.edges)
+
+
+def shuffled(triples: np.ndarray) -> np.ndarray:
+    """Always in the same order, whose beginning is a fair sample."""
+    return np.random.default_rng(0).permutation(triples)
+
+
+def splits_to_judge(model: LinkPredictor, graph: KnowledgeGraph) -> Splits:
+    """Refuses a data set that is not the model's, and names the likely cause."""
+    _require_held_out(model)
+    try:
+        return _matched(model.graph, graph)
+    except IHTError as error:
+        entities, triples = model.config.added_entities, model.config.added_triples
+        if not entities and not triples:
+            raise
+        raise IHTError(
+            f"The checkpoint's graph differs from {graph.name}. It was enlarged after training (entities "
+            f"added: {entities:,}, triples added: {triples:,}). New candidates would change the ranks, and "
+            "new edges could give answers away. Evaluate the checkpoint from before `iht add`."
+        ) from error
 
 
 def _require_held_out(model: LinkPredictor) -> None:
@@ -25,84 +92,46 @@ def _require_held_out(model: LinkPredictor) -> None:
         )
 
 
-def require_split(graph: KnowledgeGraph, split: str) -> None:
-    if split not in ("validation", "test"):
-        raise IHTError(f"The split must be validation or test, not {split!r}.")
-    if not len(graph.splits[split]):
-        raise IHTError(f"The {split} split of {graph.name} is empty.")
-
-
-def shuffled(triples: np.ndarray) -> np.ndarray:
-    """Always in the same order, whose beginning is a fair sample."""
-    return np.random.default_rng(0).permutation(triples)
-
-
-def index_of(graph: ModelGraph, *splits: np.ndarray) -> EdgeIndex:
-    return EdgeIndex.from_triples(np.concatenate(splits), len(graph.entities), len(graph.relations))
-
-
-def entity_rows(trained: ModelGraph, graph: KnowledgeGraph) -> np.ndarray:
-    """The model's row for each of the graph's entities."""
-    return _model_rows(trained.entities, graph.entities, graph.name)
-
-
-def splits_to_judge(model: LinkPredictor, graph: KnowledgeGraph) -> dict[str, np.ndarray]:
-    """`in_model_rows`, whose refusal names the likely cause if the model's graph has grown."""
-    _require_held_out(model)
-    try:
-        return in_model_rows(model.graph, graph)
-    except IHTError as error:
-        entities, triples = model.config.added_entities, model.config.added_triples
-        if not entities and not triples:
-            raise
+def _matched(trained: ModelGraph, graph: KnowledgeGraph) -> Splits:
+    entity_rows = model_rows(trained.entities, graph.entities, graph.name)
+    splits = Splits(trained, graph, entity_rows, model_rows(trained.relations, graph.relations, graph.name))
+    if _checkpoint_decides_split(splits):
+        return _with_checkpoint_split(splits)
+    if strays := len(trained.edges.without(index_of(trained, splits.triples("train")))) // 2:
         raise IHTError(
-            f"The checkpoint's graph differs from {graph.name}. It was enlarged after training (entities "
-            f"added: {entities:,}, triples added: {triples:,}). New candidates would change the ranks, and "
-            "new edges could give answers away. Evaluate the checkpoint from before `iht add`."
-        ) from error
-
-
-def in_model_rows(trained: ModelGraph, graph: KnowledgeGraph) -> dict[str, np.ndarray]:
-    """The splits and their false triples by the model's rows, once it is clear that this is its graph.
-
-    "unused" are the training triples that the model was not given.
-    """
-    entities, relations = (
-        entity_rows(trained, graph),
-        _model_rows(trained.relations, graph.relations, graph.name),
-    )
-    false = {"validation_negatives": graph.validation_negatives, "test_negatives": graph.test_negatives}
-    splits = {
-        name: np.stack([entities[triples[:, 0]], relations[triples[:, 1]], entities[triples[:, 2]]], axis=1)
-        for name, triples in (graph.splits | false).items()
-    }
-    train = index_of(trained, splits["train"])
-    unused = [
-        edges[(trained.edges.positions(edges) < 0) & (edges.relations % 2 == 0)] for edges in train.blocks()
-    ]
-    splits["unused"] = np.concatenate([edges.triples() for edges in unused])
-    if strays := (len(trained.edges) - len(train)) // 2 + len(splits["unused"]):
-        raise IHTError(
-            f"{_REFUSAL} {graph.name}: it was trained on {strays:,} triples that are not in this training "
-            "split. If the files are the same, they were split with another seed."
+            f"{ANOTHER_GRAPH} {graph.name}: it was trained on {strays:,} triples that are not in this "
+            "training split. The data has changed since, or was split in another way."
         )
     return splits
 
 
-def _model_rows(vocabulary: Vocabulary, table: pa.Table, graph_name: str) -> np.ndarray:
-    buffers = map(pa.py_buffer, (vocabulary.ids.offsets, vocabulary.ids.data))
-    ours, theirs = (
-        pa.LargeStringArray.from_buffers(len(vocabulary), *buffers),
-        table["id"].cast(pa.large_string()),
+def _checkpoint_decides_split(splits: Splits) -> bool:
+    """A split that iHT drew is one of many, so for the same triples the one that trained the model holds."""
+    trained, graph = splits.trained, splits.graph
+    if graph.split_is_given:
+        return False
+    # Figures of an ordinary split must not go by the name of an inductive one.
+    if graph.candidate_rule != "all" and not _holds_out_entities(trained):
+        return False
+    return np.array_equal(splits.known().codes, trained.edges.union(trained.held_out).codes)
+
+
+def _holds_out_entities(trained: ModelGraph) -> bool:
+    """Whether every held-out triple has an entity that training never saw."""
+    ends = np.concatenate([trained.validation, trained.test])[:, ::2]
+    return bool((trained.edges.degrees(ends) == 0).any(axis=1).all())
+
+
+def _with_checkpoint_split(splits: Splits) -> Splits:
+    trained = splits.trained
+    # With --train_fraction, the training split is more than the model's edges.
+    others = trained.held_out.without(index_of(trained, trained.validation, trained.test))
+    train = [edges[edges.relations % 2 == 0].triples() for edges in trained.edges.union(others).blocks()]
+    dataset_rows = [np.argsort(rows).astype(np.int32) for rows in (splits.entity_rows, splits.relation_rows)]
+    graph = replace(
+        splits.graph,
+        train=renumbered(np.concatenate(train), *dataset_rows),
+        validation=renumbered(trained.validation, *dataset_rows),
+        test=renumbered(trained.test, *dataset_rows),
     )
-    if theirs.equals(pa.chunked_array([ours])):
-        return np.arange(len(ours), dtype=np.int32)
-    for ids, others, problem in (
-        (theirs, ours, "it does not know the"),
-        (ours, theirs, "the data set lacks its"),
-    ):
-        if len(lacking := ids.filter(pc.invert(pc.is_in(ids, others)))):
-            raise IHTError(
-                f"{_REFUSAL} {graph_name}: {problem} {vocabulary.kind} {pc.min(lacking).as_py()!r}."
-            )
-    return pc.index_in(theirs, ours).to_numpy()
+    return replace(splits, graph=graph, origin="checkpoint")

@@ -12,7 +12,9 @@ from datasets_scripts import KnowledgeGraph
 from ..kernels.fused import FusedKernels
 from ..models.edges import EdgeIndex, Queries, sorted_unique
 from ..models.link_predictor import LinkPredictor
+from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
+from .chance import chance_metrics, count_choices
 from .ranking import ModelScorer, filtered_ranks, rank_metrics
 from .splits import shuffled
 
@@ -24,8 +26,8 @@ class ValidationSet:
     """All that training needs of a data set besides the model's own graph.
 
     Attributes:
-        triples: the validation split, shuffled.
-        known: as `EdgeIndex` codes, those and the training triples that the model is not given.
+        triples: the validation triples that are not also in training, shuffled.
+        known: as `EdgeIndex` codes, that split and the training triples that the model is not given.
         candidates: the entities that the benchmark ranks against, ascending.
     """
 
@@ -34,12 +36,11 @@ class ValidationSet:
     candidates: np.ndarray
 
     @classmethod
-    def of(cls, graph: KnowledgeGraph, unused: np.ndarray) -> "ValidationSet":
+    def of(cls, graph: KnowledgeGraph, trained: ModelGraph, unused: np.ndarray) -> "ValidationSet":
         sizes, candidates = (graph.num_entities, graph.num_relations), graph.candidates("validation")
         known = EdgeIndex.from_triples(np.concatenate([unused, graph.validation]), *sizes).codes
-        return cls(
-            shuffled(graph.validation), known, np.arange(sizes[0]) if candidates is None else candidates
-        )
+        triples = shuffled(trained.not_in_training(graph.validation))
+        return cls(triples, known, np.arange(sizes[0]) if candidates is None else candidates)
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,12 @@ class Validator:
         if self.sampled:
             self.candidates = np.sort(np.random.default_rng(0).choice(data.candidates, max_candidates, False))
         self.is_among_all = len(self.candidates) == edges.num_entities
+        self.about = {
+            "candidates": len(self.candidates),
+            "sampled": self.sampled,
+            "left_out": len(model.graph.validation) - len(data.triples),
+            "chance_mrr": chance_metrics(count_choices(self.queries, self.known, self.candidates))["mrr"],
+        }
         self.rows: np.ndarray | None = None
         # Encoding a big graph for each validation could cost more than the training between them.
         if model.saves_encodings and 2 * len(self.candidates) < edges.num_entities:
@@ -87,4 +94,4 @@ class Validator:
             candidates=None if self.is_among_all else self.candidates,
             ranks=self.ranks,
         )
-        return rank_metrics(found) | {"candidates": len(self.candidates), "sampled": self.sampled}
+        return rank_metrics(found) | self.about

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import save_file
 
 from .checkpoint import read_tensors
-from .edges import EdgeIndex
+from .edges import EdgeIndex, Queries
 from .errors import IHTError
 from .neighborhood import pair_keep_rate
 from .vocabulary import COLUMNS, Strings, Vocabulary
@@ -97,6 +97,11 @@ class ModelGraph:
         validation, test = (split[added.links_between(split) == 0] for split in (self.validation, self.test))
         edges, held_out = self.edges.union(added), self.held_out.without(added)
         return replace(self, edges=edges, held_out=held_out, validation=validation, test=test)
+
+    def not_in_training(self, triples: np.ndarray) -> np.ndarray:
+        """Those of some held-out [n, 3] rows that may judge the model. A source's own splits can overlap."""
+        tail_queries = Queries.from_triples(triples)[: len(triples)]
+        return triples[self.edges.positions(tail_queries) < 0]
 
     def save(self, path: Path) -> None:
         arrays = self._arrays() | {"starts": self.edges.starts, "trained_entities": self.trained_entities}

@@ -10,7 +10,9 @@ from accelerate import Accelerator
 
 from datasets_scripts import KnowledgeGraph
 
+from ..evaluation.matching import first_difference
 from ..evaluation.validation import ValidationSet
+from ..models.checkpoint import GRAPH_FILE, locate
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.model_graph import ModelGraph
@@ -78,7 +80,7 @@ def resolve_options(
     if saved and saved["graph"] != fingerprint:
         raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
     options |= {"settings": asdict(recipe), "graph": fingerprint, "dataset": graph.summary()}
-    return options, model_graph, ValidationSet.of(graph, unused)
+    return options, model_graph, ValidationSet.of(graph, model_graph, unused)
 
 
 def check_same_run(arguments: TrainingArguments, graph: KnowledgeGraph, record: dict[str, Any]) -> None:
@@ -89,8 +91,26 @@ def check_same_run(arguments: TrainingArguments, graph: KnowledgeGraph, record: 
     if "init_from" in given:
         given["init_from"] = public_name(given["init_from"])
     _same_recipe(record, given, chosen)
-    if any(record["dataset"][count] != graph.summary()[count] for count in ("entities", "triples")):
-        raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
+    trained = ModelGraph.open(locate(arguments.output_dir, GRAPH_FILE, {}))
+    if difference := _other_outline(record["dataset"], graph) or first_difference(trained, graph):
+        raise IHTError(
+            f"The run in {arguments.output_dir} was on another graph than {graph.name}: {difference}. "
+            "Choose another folder, or start anew with --overwrite."
+        )
+
+
+def _other_outline(recorded: dict[str, Any], graph: KnowledgeGraph) -> str | None:
+    """By the run's record, since `iht add` and --refit change the graph in the checkpoint."""
+    summary = graph.summary()
+    for count in ("entities", "relations", "triples"):
+        if recorded[count] != summary[count]:
+            return f"it had {recorded[count]:,} {count}, not {summary[count]:,}"
+    of_split = ["candidate_rule"]
+    if graph.split_is_given:
+        of_split += ["validation", "test", "held_out_in_training"]
+    if any(recorded[key] != summary[key] for key in of_split):
+        return "it was split in another way"
+    return None
 
 
 def _asked_for(arguments: TrainingArguments) -> tuple[dict[str, Any], dict[str, Any]]:
