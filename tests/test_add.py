@@ -16,8 +16,8 @@ from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.models.upload import checkpoint_files
 
 NEW = [
-    {"id": "007", "name": "w200 w1", "description": "w7 é w9", "type": ""},
-    {"id": "NaN", "name": "w201 w2", "description": "", "type": ""},
+    {"id": "007", "name": "w200 w1", "description": "w7 é w9", "type": "spy", "synonyms": ["James", "Jim"]},
+    {"id": "NaN", "name": "w201 w2", "description": "", "type": "", "synonyms": []},
 ]
 EDGE = ("007", "child_of", "010")
 FAMILIES = {
@@ -134,6 +134,9 @@ def test_a_model_with_no_text_encoder_says_why_it_cannot(graph):
         ([{"id": 7, "name": "w5"}], [], "id must be a string"),
         ([{"id": "x", "name": "\udcff"}], [], "not valid Unicode"),
         ([{"id": "x", "name": "w5", "text": "w6"}], [], "no 'text'"),
+        ([{"id": "x", "name": "w5", "synonyms": "w6"}], [], "synonyms must be a list"),
+        ([{"id": "x", "name": "w5", "synonyms": [6]}], [], "synonym must be a string"),
+        (NEW, [("Jim", "child_of", "010")], r"Unknown entity 'Jim'(?s:.*)007  w200 w1 \(also 'Jim'\)"),
         (NEW[0], [], "is a mapping"),
         (NEW, EDGE, "three strings"),
         (NEW, [("007", "sibling_of", "010")], "Unknown relation 'sibling_of'"),
@@ -167,9 +170,7 @@ def test_a_mistake_with_free_text_names_its_cause(refusing, query, message):
 def test_only_new_texts_are_encoded_and_no_label_is_searched_for_alone(checkpoint, monkeypatch):
     model, encoded = AutoModel.from_pretrained(checkpoint), []
     monkeypatch.setattr("modeling_iht.models.additions.TEXTS_PER_BLOCK", 16)
-    monkeypatch.setattr(
-        "modeling_iht.models.vocabulary.Strings.rows_of", lambda *_: pytest.fail("a scan each")
-    )
+    monkeypatch.setattr("modeling_iht.models.strings.Strings.rows_of", lambda *_: pytest.fail("a scan each"))
     forward = EntityTransformer.forward
     monkeypatch.setattr(
         EntityTransformer,

@@ -27,7 +27,7 @@ from transformers import AutoModel, AutoTokenizer
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import ClusterSampler, IHTCollator, IHTError
 from modeling_iht.evaluation.validation import ValidationSet, Validator
-from modeling_iht.models import edges, entity_transformer, vocabulary
+from modeling_iht.models import edges, entity_transformer, label_search, strings
 from modeling_iht.models.text_encoder import tokenize
 from modeling_iht.ranks import ALONE
 from modeling_iht.training import samplers, shared_arrays
@@ -180,8 +180,8 @@ def test_blocks_of_any_size_give_the_same_index(graph):
 
 
 def test_a_large_vocabulary_still_gives_near_matches(checkpoint, monkeypatch):
-    monkeypatch.setattr(vocabulary, "MAX_LABELS_COMPARED", 10)
-    monkeypatch.setattr(vocabulary, "STRINGS_PER_BLOCK", 7)
+    monkeypatch.setattr(label_search, "MAX_LABELS_COMPARED", 10)
+    monkeypatch.setattr(strings, "STRINGS_PER_BLOCK", 7)
     with pytest.raises(IHTError, match=r"Near matches:(?s:.*)110  w210 w11"):
         AutoModel.from_pretrained(checkpoint).predict(head="w21O w11", relation="child_of")
 

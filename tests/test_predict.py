@@ -6,7 +6,8 @@ from toy import new_model
 from transformers import AutoModel, pipeline
 
 from modeling_iht import IHTError
-from modeling_iht.models.vocabulary import Strings, Vocabulary
+from modeling_iht.models.strings import Strings
+from modeling_iht.models.vocabulary import Vocabulary
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,8 @@ from modeling_iht.completion.gaps import Gaps
 from modeling_iht.completion.structure import Structure
 from modeling_iht.evaluation.comparison import verdict
 from modeling_iht.models.edges import EdgeIndex, Queries
-from modeling_iht.models.vocabulary import COLUMNS, Strings, Vocabulary
+from modeling_iht.models.strings import Strings
+from modeling_iht.models.vocabulary import COLUMNS, Vocabulary
 
 
 def structure_of(triples, names, entities=60):

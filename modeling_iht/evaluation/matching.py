@@ -9,7 +9,8 @@ from datasets_scripts import KnowledgeGraph
 from ..models.edges import EdgeIndex
 from ..models.errors import IHTError
 from ..models.model_graph import ModelGraph
-from ..models.vocabulary import Strings, Vocabulary
+from ..models.strings import Strings
+from ..models.vocabulary import Vocabulary
 
 ANOTHER_GRAPH = "The checkpoint is for another graph than"
 

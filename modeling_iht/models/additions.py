@@ -11,10 +11,10 @@ from .errors import IHTError
 from .model_graph import ModelGraph
 from .vocabulary import COLUMNS, Vocabulary
 
-# A graph's table of entities also has a type and synonyms, which no model reads.
-KEYS = (*COLUMNS, "type", "synonyms")
+STRING_KEYS = (*COLUMNS, "type")
 TEXTS_PER_BLOCK = 1 << 12
 Texts = tuple[str, str]  # a name and a description
+Entity = dict[str, Any]  # a string for each of `STRING_KEYS`, and a list of "synonyms"
 
 
 class AddsEntities(PreTrainedModel):
@@ -28,8 +28,9 @@ class AddsEntities(PreTrainedModel):
     ) -> dict[str, Any]:
         """Makes new entities sources and candidates, with no training. A failure changes nothing.
 
-        An entity is a mapping of `id`, and `name` or `description` or both. A triple is (head, relation,
-        tail), each an id or an exact name, and may join old entities as well as new ones.
+        An entity is a mapping of `id`, and `name` or `description` or both. It may have a `type`, and a list
+        of `synonyms`. A triple is (head, relation, tail), each an id or an exact name, and may join old
+        entities as well as new ones.
         Returns the counts `added_entities`, `added_triples` and `entities`, and `notes` for the user.
         """
         old = self.graph
@@ -64,16 +65,27 @@ def enlarged(
         raise IHTError("There is nothing to add: no entity and no triple was given.")
     present = graph.entities.ids.rows_of_each(listed)
     for id_, (row,) in present.items():
-        _require_same_text(graph.entities, row, listed[id_])
-    new = [_complete(id_, *texts) for id_, texts in listed.items() if id_ not in present]
+        _require_same_text(graph.entities, row, _texts(listed[id_]))
+    new = [_with_a_name(entity) for id_, entity in listed.items() if id_ not in present]
 
     notes = []
     if present:
         notes.append(f"Entities that the model already has: {len(present):,}, such as {min(present)!r}.")
-    if shared := graph.entities.names.rows_of_each({name for _, name, _ in new}):
+    if richer := [id_ for id_, (row,) in present.items() if _says_more(listed[id_], graph.entities, row)]:
+        notes.append(
+            "Old entities whose new type or synonyms were not taken: "
+            f"{len(richer):,}, such as {min(richer)!r}."
+        )
+    new_names = {entity["name"] for entity in new}
+    if shared := graph.entities.names.rows_of_each(new_names):
         notes.append(
             f"New names that an old entity has too: {len(shared):,}, such as {min(shared)!r}. "
             "Ask for those entities by id."
+        )
+    if taken := graph.entities.synonyms.values.rows_of_each(new_names - shared.keys()):
+        notes.append(
+            f"New names that are a synonym of an old entity: {len(taken):,}, such as {min(taken)!r}. "
+            "They now find the new one."
         )
     larger = graph.with_entities(new)
     ends = larger.entities.find_exactly([end for head, _, tail in links for end in (head, tail)])
@@ -84,29 +96,45 @@ def enlarged(
     return larger, notes
 
 
-def _by_id(entities: Iterable[Mapping[str, Any]]) -> dict[str, Texts]:
-    listed: dict[str, Texts] = {}
-    for entity in entities:
-        id_, name, description = _checked_entity(entity)
-        if listed.setdefault(id_, (name, description)) != (name, description):
+def _by_id(entities: Iterable[Mapping[str, Any]]) -> dict[str, Entity]:
+    """An id that is listed twice gets the synonyms of both, and the first type."""
+    listed: dict[str, Entity] = {}
+    for entity in map(_checked_entity, entities):
+        first = listed.setdefault(entity["id"], entity)
+        if _texts(first) != _texts(entity):
             raise IHTError(
-                f"The id {id_!r} is listed twice with different text: "
-                f"{_quoted(listed[id_])} and {_quoted((name, description))}."
+                f"The id {entity['id']!r} is listed twice with different text: "
+                f"{_quoted(_texts(first))} and {_quoted(_texts(entity))}."
             )
+        first["type"] = first["type"] or entity["type"]
+        first["synonyms"] = list(dict.fromkeys(first["synonyms"] + entity["synonyms"]))
     return listed
 
 
-def _checked_entity(entity: Mapping[str, Any]) -> list[str]:
-    if not isinstance(entity, Mapping):
-        raise IHTError(f"Each entity is a mapping of id, name and description, but {entity!r} is not.")
-    if unknown := entity.keys() - set(KEYS):
-        raise IHTError(f"An entity has an id, a name and a description, but no {min(map(repr, unknown))}.")
-    values = ["" if entity.get(column) is None else entity[column] for column in COLUMNS]
-    for column, value in zip(COLUMNS, values, strict=True):
-        require_text(value, f"An entity's {column}")
-    if not values[0].strip():
-        raise IHTError(f"The entity {_quoted((values[1], values[2]))} has no id.")
-    return values
+def _checked_entity(given: Mapping[str, Any]) -> Entity:
+    if not isinstance(given, Mapping):
+        raise IHTError(f"Each entity is a mapping of id, name and description, but {given!r} is not.")
+    if unknown := given.keys() - {*STRING_KEYS, "synonyms"}:
+        raise IHTError(
+            "An entity has an id, a name, a description, a type and synonyms, "
+            f"but no {min(map(repr, unknown))}."
+        )
+    entity: Entity = {key: "" if given.get(key) is None else given[key] for key in STRING_KEYS}
+    for key, value in entity.items():
+        require_text(value, f"An entity's {key}")
+    if not entity["id"].strip():
+        raise IHTError(f"The entity {_quoted(_texts(entity))} has no id.")
+    return entity | {"synonyms": _checked_synonyms(given.get("synonyms"))}
+
+
+def _checked_synonyms(synonyms: Any) -> list[str]:
+    if synonyms is None:
+        return []
+    if not isinstance(synonyms, list | tuple | np.ndarray):
+        raise IHTError(f"An entity's synonyms must be a list of strings, but {synonyms!r} is not.")
+    for synonym in synonyms:
+        require_text(synonym, "A synonym")
+    return [synonym for synonym in synonyms if synonym.strip()]
 
 
 def require_text(value: Any, what: str) -> None:
@@ -136,10 +164,23 @@ def _require_same_text(entities: Vocabulary, row: int, given: Texts) -> None:
         )
 
 
-def _complete(id_: str, name: str, description: str) -> tuple[str, str, str]:
-    if not name.strip() and not description.strip():
-        raise IHTError(f"The new entity {id_!r} has no text to place it by. Give it a name or a description.")
-    return id_, name if name.strip() else id_, description
+def _says_more(entity: Entity, entities: Vocabulary, row: int) -> bool:
+    has_other_type = entity["type"] not in ("", entities.types[row])
+    return has_other_type or not set(entity["synonyms"]) <= set(entities.synonyms[row])
+
+
+def _with_a_name(entity: Entity) -> Entity:
+    if entity["name"].strip():
+        return entity
+    if not entity["description"].strip():
+        raise IHTError(
+            f"The new entity {entity['id']!r} has no text to place it by. Give it a name or a description."
+        )
+    return entity | {"name": entity["id"]}
+
+
+def _texts(entity: Entity) -> Texts:
+    return entity["name"], entity["description"]
 
 
 def _quoted(texts: Texts) -> str:

@@ -1,7 +1,7 @@
 """The graph that a model carries with it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from .checkpoint import read_tensors
 from .edges import EdgeIndex, Queries
 from .errors import IHTError
 from .neighborhood import pair_keep_rate
-from .vocabulary import COLUMNS, Strings, Vocabulary
+from .vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,8 @@ class ModelGraph:
         kept = np.zeros(len(graph.train), dtype=bool)
         kept[slice(None) if train_rows is None else train_rows] = True
         held_out = np.concatenate([graph.train[~kept], graph.validation, graph.test])
-        entities, relations = (
-            Vocabulary(kind, {column: Strings.from_arrow(table[column]) for column in COLUMNS})
-            for kind, table in (("entity", graph.entities), ("relation", graph.relations))
-        )
+        entities = Vocabulary.from_arrow("entity", graph.entities)
+        relations = Vocabulary.from_arrow("relation", graph.relations)
         sizes = len(entities), len(relations)
         edges = EdgeIndex.from_triples(graph.train[kept], *sizes)
         keep_rate = pair_keep_rate(edges, graph.validation)
@@ -54,15 +52,8 @@ class ModelGraph:
         """Maps a saved graph into memory, so that it is read as needed and processes share one copy."""
         tensors, marks = read_tensors(path)
         arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
-
-        def strings(name: str) -> Strings:
-            return Strings(arrays[f"{name}.utf8"], arrays[f"{name}.offsets"])
-
         try:
-            entities, relations = (
-                Vocabulary(kind, {column: strings(f"{kind}.{column}") for column in COLUMNS})
-                for kind in ("entity", "relation")
-            )
+            entities, relations = (Vocabulary.from_arrays(kind, arrays) for kind in ("entity", "relation"))
             sizes = len(entities), len(relations)
             edges, held_out = (EdgeIndex(arrays[name], *sizes) for name in ("edges", "held_out"))
             splits = (arrays[name].reshape(-1, 3) for name in ("validation", "test"))
@@ -78,13 +69,9 @@ class ModelGraph:
         vars(graph)["_file"] = Path(path).absolute(), Path(path).stat().st_mtime_ns
         return graph
 
-    def with_entities(self, rows: Sequence[tuple[str, str, str]]) -> "ModelGraph":
-        """A new graph with these (id, name, description) rows after its own. They have no edges."""
-        columns = {
-            column: self.entities.columns[column].extended(row[place] for row in rows)
-            for place, column in enumerate(COLUMNS)
-        }
-        entities = Vocabulary("entity", columns)
+    def with_entities(self, rows: Sequence[Mapping[str, Any]]) -> "ModelGraph":
+        """A new graph with these entities after its own. They have no edges."""
+        entities = self.entities.extended(rows)
         edges, held_out = (index.widened(len(entities)) for index in (self.edges, self.held_out))
         return replace(self, entities=entities, edges=edges, held_out=held_out)
 
@@ -121,11 +108,7 @@ class ModelGraph:
         arrays = {"edges": self.edges.codes, "held_out": self.held_out.codes}
         arrays |= {"validation": self.validation.flatten(), "test": self.test.flatten()}
         arrays["pair_keep_rate"] = np.array([self.pair_keep_rate])
-        for vocabulary in (self.entities, self.relations):
-            for column, strings in vocabulary.columns.items():
-                arrays[f"{vocabulary.kind}.{column}.utf8"] = strings.data
-                arrays[f"{vocabulary.kind}.{column}.offsets"] = strings.offsets
-        return arrays
+        return arrays | self.entities.to_arrays() | self.relations.to_arrays()
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,88 +1,80 @@
-"""Ids, names and descriptions of entities or relations, and lookup by what a user types."""
+"""What a model knows of its entities or relations, and lookup by what a user types."""
 
-import difflib
-import heapq
 import re
-import unicodedata
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import islice, pairwise
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .errors import IHTError
+from .label_search import LabelSearch
+from .strings import StringLists, Strings
 
 COLUMNS = ("id", "name", "description")
+# No encoder reads these, nor the synonyms. Only entities have a type, and only relations an IRI.
+OPTIONAL_COLUMNS = ("type", "iri")
 MAX_CANDIDATES_SHOWN = 20
-STRINGS_PER_BLOCK = 1 << 16
-# Of more labels than this, a near match must start or end like what was typed.
-MAX_LABELS_COMPARED = 200_000
+LEAST_LIKENESS_OF_IDS = 0.8
 
-
-class Strings:
-    """Strings held as UTF-8 bytes and offsets, so that millions load without an object each."""
-
-    def __init__(self, data: np.ndarray, offsets: np.ndarray) -> None:
-        self.data = data
-        self.offsets = offsets
-
-    @classmethod
-    def from_arrow(cls, column: Any) -> "Strings":
-        """From the buffers of a pyarrow column of type `string`."""
-        data, lengths = [np.empty(0, dtype=np.uint8)], [np.zeros(1, dtype=np.int64)]
-        for chunk in filter(len, column.chunks):
-            _, ends, utf8 = chunk.buffers()
-            offsets = np.frombuffer(ends, np.int32, len(chunk) + 1, 4 * chunk.offset)
-            data.append(np.frombuffer(utf8 or b"", np.uint8)[offsets[0] : offsets[-1]])
-            lengths.append(np.diff(offsets))
-        return cls(np.concatenate(data), np.concatenate(lengths).cumsum())
-
-    def extended(self, strings: Iterable[str]) -> "Strings":
-        encoded = [string.encode() for string in strings]
-        ends = self.offsets[-1] + np.fromiter(map(len, encoded), np.int64).cumsum()
-        return Strings(
-            np.r_[self.data, np.frombuffer(b"".join(encoded), np.uint8)], np.r_[self.offsets, ends]
-        )
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def __getitem__(self, row: int) -> str:
-        return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
-
-    def __iter__(self) -> Iterator[str]:
-        for first in range(0, len(self), STRINGS_PER_BLOCK):
-            offsets = self.offsets[first : first + STRINGS_PER_BLOCK + 1]
-            data = self.data[offsets[0] : offsets[-1]].tobytes()
-            yield from (
-                data[start:stop].decode() for start, stop in pairwise((offsets - offsets[0]).tolist())
-            )
-
-    def rows_of(self, string: str) -> list[int]:
-        wanted = string.encode(errors="surrogatepass")
-        rows = np.flatnonzero(np.diff(self.offsets) == len(wanted))
-        for place in reversed(range(len(wanted))):  # ids share their beginnings more than their ends
-            rows = rows[self.data[self.offsets[rows] + place] == wanted[place]]
-        return rows.tolist()
-
-    def rows_of_each(self, wanted: Collection[str]) -> dict[str, list[int]]:
-        """The rows of those that occur, in one pass however many are wanted. `wanted` is a set or a dict."""
-        found: dict[str, list[int]] = {}
-        for row, string in enumerate(self if wanted else ()):
-            if string in wanted:
-                found.setdefault(string, []).append(row)
-        return found
+Matches = dict[int, str]  # row -> the synonym by which it was found, or ""
 
 
 class Vocabulary:
-    """The rows of one table. `kind` is "entity" or "relation"."""
+    """The rows of one table. `kind` is "entity" or "relation".
 
-    def __init__(self, kind: str, columns: Mapping[str, Strings]) -> None:
+    `ids`, `names`, `descriptions`, `types` and `iris` give a row's string, which may be empty.
+    `synonyms` gives its list.
+    """
+
+    def __init__(
+        self, kind: str, columns: Mapping[str, Strings], synonyms: StringLists | None = None
+    ) -> None:
+        rows = len(columns["id"])
         self.kind = kind
-        self.columns = columns
-        self.ids, self.names, self.descriptions = (columns[column] for column in COLUMNS)
+        self.columns = {column: Strings.blank(rows) for column in OPTIONAL_COLUMNS} | dict(columns)
+        self.ids, self.names, self.descriptions = (self.columns[column] for column in COLUMNS)
+        self.types, self.iris = self.columns["type"], self.columns["iri"]
+        self.synonyms = StringLists.blank(rows) if synonyms is None else synonyms
+        self._name_search, self._synonym_search = LabelSearch(self.names), LabelSearch(self.synonyms.values)
+
+    @classmethod
+    def from_arrow(cls, kind: str, table: Any) -> "Vocabulary":
+        """From a `KnowledgeGraph`'s table of entities or of relations."""
+        present = [column for column in COLUMNS + OPTIONAL_COLUMNS if column in table.column_names]
+        synonyms = StringLists.from_arrow(table["synonyms"]) if "synonyms" in table.column_names else None
+        return cls(kind, {column: Strings.from_arrow(table[column]) for column in present}, synonyms)
+
+    @classmethod
+    def from_arrays(cls, kind: str, arrays: Mapping[str, np.ndarray]) -> "Vocabulary":
+        """From what `to_arrays` gave."""
+
+        def strings(column: str) -> Strings:
+            return Strings(arrays[f"{kind}.{column}.utf8"], arrays[f"{kind}.{column}.offsets"])
+
+        saved = [column for column in OPTIONAL_COLUMNS if f"{kind}.{column}.utf8" in arrays]
+        starts = arrays.get(f"{kind}.synonyms.starts")
+        synonyms = None if starts is None else StringLists(strings("synonyms"), starts)
+        return cls(kind, {column: strings(column) for column in (*COLUMNS, *saved)}, synonyms)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """What is optional and empty is left out, and so is no part of a graph's fingerprint."""
+        saved = {name: column for name, column in self.columns.items() if name in COLUMNS or len(column.data)}
+        arrays = {}
+        if len(self.synonyms.values):
+            saved["synonyms"] = self.synonyms.values
+            arrays[f"{self.kind}.synonyms.starts"] = self.synonyms.starts
+        for column, strings in saved.items():
+            arrays[f"{self.kind}.{column}.utf8"] = strings.data
+            arrays[f"{self.kind}.{column}.offsets"] = strings.offsets
+        return arrays
+
+    def extended(self, rows: Sequence[Mapping[str, Any]]) -> "Vocabulary":
+        """With these rows after its own. Each maps some columns to strings, and "synonyms" to a list."""
+        columns = {
+            column: strings.extended(row.get(column, "") for row in rows)
+            for column, strings in self.columns.items()
+        }
+        return Vocabulary(self.kind, columns, self.synonyms.extended([row["synonyms"] for row in rows]))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -96,27 +88,43 @@ class Vocabulary:
         return (self.text(row, form) for row in range(len(self)))
 
     def find(self, label: str, advice: str = "") -> int:
-        """The row of an id, else of a name, else of a name whatever its case, spacing and underscores.
+        """The row of an id, else of a name, else of a synonym.
 
+        A name or a synonym is tried as it stands, and then whatever its case, spacing and underscores.
         `advice` ends the message about a label that is none of these.
         """
         if not isinstance(label, str):
             raise IHTError(f"Ids and names are strings, but the {self.kind} {label!r} is not.")
-        rows = self.ids.rows_of(label) or self.names.rows_of(label) or self._rows_named_loosely(fold(label))
-        return self._only(label, rows, advice)
+        names, synonyms = self._name_search, self._synonym_search
+        if rows := self.ids.rows_of(label) or names.exactly(label) or names.loosely(label):
+            return self._only(label, dict.fromkeys(rows, ""), advice)
+        return self._only(label, self._owners(synonyms.exactly(label) or synonyms.loosely(label)), advice)
 
     def find_exactly(self, labels: Sequence[str]) -> np.ndarray:
-        """The row of each id, else exact name. What goes into a graph is never matched loosely."""
+        """The row of each id, else exact name.
+
+        What goes into a graph is never matched loosely, nor by a synonym, which is often a broader or merely
+        related term.
+        """
         rows = self.ids.rows_of_each(set(labels))
         rows |= self.names.rows_of_each(set(labels) - rows.keys())
         advice = f"A triple names each {self.kind} by its id or its exact name."
-        return np.array([self._only(label, rows.get(label, []), advice) for label in labels], dtype=np.int64)
+        found = [self._only(label, dict.fromkeys(rows.get(label, []), ""), advice) for label in labels]
+        return np.array(found, dtype=np.int64)
 
-    def _only(self, label: str, rows: list[int], advice: str) -> int:
-        if len(rows) == 1:
-            return rows[0]
-        if rows:
-            raise IHTError(f"The {self.kind} name {label!r} is ambiguous. Use an id:{self._listing(rows)}")
+    def _owners(self, synonym_places: list[int]) -> Matches:
+        matches: Matches = {}
+        for place in synonym_places:
+            matches.setdefault(self.synonyms.row_of_value(place), self.synonyms.values[place])
+        return matches
+
+    def _only(self, label: str, matches: Matches, advice: str) -> int:
+        if len(matches) == 1:
+            return next(iter(matches))
+        if matches:
+            what = "synonym" if any(matches.values()) else "name"
+            listing = self._listing(matches)
+            raise IHTError(f"The {self.kind} {what} {label!r} is ambiguous. Use an id:{listing}")
         near = self._near_matches(label)
         raise IHTError(
             f"Unknown {self.kind} {label!r}. "
@@ -124,47 +132,26 @@ class Vocabulary:
             + (advice and f"\n{advice}")
         )
 
-    @cached_property
-    def _name_hashes(self) -> np.ndarray:
-        return np.fromiter((_checksum(fold(name)) for name in self.names), np.uint32, len(self))
+    def _near_matches(self, label: str) -> Matches:
+        matches = dict.fromkeys(self._name_search.nearly(label), "")
+        for row, synonym in self._owners(self._synonym_search.nearly(label)).items():
+            matches.setdefault(row, synonym)
+        for row in LabelSearch(self.ids).nearly(label, LEAST_LIKENESS_OF_IDS):
+            matches.setdefault(row, "")
+        if not matches and len(self) <= MAX_CANDIDATES_SHOWN:
+            return dict.fromkeys(range(len(self)), "")
+        return matches
 
-    def _rows_named_loosely(self, folded: str) -> list[int]:
-        rows = np.flatnonzero(self._name_hashes == _checksum(folded)).tolist()
-        return [row for row in rows if fold(self.names[row]) == folded]
-
-    def _near_matches(self, label: str) -> list[int]:
-        def closest(typed: str, labels: Iterable[str], **options: Any) -> list[str]:
-            if len(self) > MAX_LABELS_COMPARED:
-                labels = (text for text in labels if text.startswith(typed[:4]) or text.endswith(typed[-4:]))
-            return difflib.get_close_matches(typed, set(islice(labels, MAX_LABELS_COMPARED)), **options)
-
-        folded = fold(label)
-        containing = (name for name in map(fold, self.names) if folded and folded in name)
-        names = closest(folded, map(fold, self.names), n=5) + heapq.nsmallest(5, containing, key=len)
-        rows = [row for name in names for row in self._rows_named_loosely(name)]
-        rows += [row for id_ in closest(label, self.ids, cutoff=0.8) for row in self.ids.rows_of(id_)]
-        if not rows and len(self) <= MAX_CANDIDATES_SHOWN:
-            rows = list(range(len(self)))
-        return list(dict.fromkeys(rows))
-
-    def _listing(self, rows: list[int]) -> str:
-        lines = [
-            f"\n  {self.ids[row]}  {self.names[row]}  {self.descriptions[row][:70]}".rstrip()
-            for row in rows[:MAX_CANDIDATES_SHOWN]
-        ]
-        if len(rows) > MAX_CANDIDATES_SHOWN:
-            lines.append(f"\n  ... and {len(rows) - MAX_CANDIDATES_SHOWN:,} more")
+    def _listing(self, matches: Matches) -> str:
+        lines = []
+        for row, synonym in list(matches.items())[:MAX_CANDIDATES_SHOWN]:
+            name = f"{self.names[row]} (also {synonym!r})" if synonym else self.names[row]
+            lines.append(f"\n  {self.ids[row]}  {name}  {self.descriptions[row][:70]}".rstrip())
+        if len(matches) > MAX_CANDIDATES_SHOWN:
+            lines.append(f"\n  ... and {len(matches) - MAX_CANDIDATES_SHOWN:,} more")
         return "".join(lines)
 
 
 def is_nameless(id_: str, name: str) -> bool:
     """A reader names an entity after its id, but one such as "HP:0000118" or "1028" says nothing."""
     return name == id_ and not any(map(str.isalpha, re.split("[:/#_]", id_)[-1]))
-
-
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode(errors="surrogatepass"))
-
-
-def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

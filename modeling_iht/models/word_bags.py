@@ -14,7 +14,7 @@ import numpy as np
 import regex
 
 from .edges import places_in_runs, sorted_unique
-from .vocabulary import fold
+from .label_search import fold
 
 FIELDS, FORMS = 3, 2
 COSINES = FORMS * FIELDS * FIELDS
