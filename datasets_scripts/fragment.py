@@ -21,7 +21,6 @@ class Fragment:
         conflicts: Ids that the file gives more than one text.
         dropped: How many rows were left out, by reason.
         repeated_text_rows: Rows of a node table that repeat an id. They are not among `text_rows`.
-        language_distances: By column and id, how far an ontology's text is from the preferred language.
         sheet: The part of a file that has several, each of which is a fragment.
     """
 
@@ -37,5 +36,4 @@ class Fragment:
     notes: list[str] = field(default_factory=list)
     conflicts: set[str] = field(default_factory=set)
     repeated_text_rows: int = 0
-    language_distances: dict[tuple[str, str], int] = field(default_factory=dict)
     sheet: str = ""

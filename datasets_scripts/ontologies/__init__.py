@@ -1,1 +1,1 @@
-"""Readers of RDF and OBO."""
+"""Readers of OBO, OBO Graphs and RDF."""

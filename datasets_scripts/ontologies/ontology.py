@@ -1,39 +1,40 @@
-"""What the OBO and RDF readers share, so that both forms of an ontology give one graph."""
+"""What every reader fills in, so that all forms of an ontology give one graph."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..fragment import Fragment
 from ..triples import number_triples
+from . import reasons
 from .iris import RDF_TYPE
 
 Edge = tuple[str, str, str]
-
-# Reasons for dropping a row.
-HEADER = "about the file itself"
-OBSOLETE = "about an obsolete term"
-PROPERTY = "declares a relation"
-SYNONYM = "a synonym"
-OTHER_TEXT = "a further name or description, or an empty one"
-CROSS_REFERENCE = "a cross-reference or web link"
-SUBSET = "a subset, collection or concept scheme"
-PROVENANCE = "provenance or an editor's note"
-ANNOTATION = "another annotation"
-AXIOM = "a logical axiom that is no edge"
-NO_ENTITY = "describes something that is no entity"
-
+# How far a text is from the language that the user prefers.
+PREFERRED, UNTAGGED, ENGLISH, FOREIGN = range(4)
 _BUILT_IN_NAMES = {"is_a": "is a", RDF_TYPE: "instance of"}
 
 
+class Text(NamedTuple):
+    """The least is the best: by language, by the property's rank, then by alphabet. Row order has no say."""
+
+    distance: int
+    rank: tuple[Any, ...]
+    value: str
+
+
+BestText = Mapping[str, Mapping[str, Text]]  # column -> thing -> text
+
+
 class Ontology:
-    """A file's rows, by the file's own names for things. They wait here because a later row may make a
-    term obsolete, give it better text, or say what its id is.
+    """A file's rows. They wait here, as a later row may make a term obsolete or say what its id is.
 
     Attributes:
         entities, relations: Those that count even without an edge.
         declarations: How many rows only say that a thing exists, or what its id is.
+        former_ids: (id that was merged into a term, that term), from alt_id.
     """
 
     def __init__(self, path: Path) -> None:
@@ -43,72 +44,107 @@ class Ontology:
         self.relations: set[str] = set()
         self.obsolete: set[str] = set()
         self.declarations: Counter[str] = Counter()
+        self.former_ids: list[tuple[str, str]] = []
+        self.text: defaultdict[str, dict[str, Text]] = defaultdict(dict)
+        self.synonyms: list[tuple[str, Text]] = []
+        self.default_types: dict[str, str] = {}
+        self.relation_iris: dict[str, str] = {}
+        self.imports: list[str] = []
         self.dropped: Counter[str] = Counter()
         self.notes: list[str] = []
-        self.text: defaultdict[str, dict[str, tuple[Any, str]]] = defaultdict(dict)
 
-    def offer_text(
-        self, thing: str, column: str, text: str, rank: tuple[Any, ...] = (), distance: int = 0
-    ) -> None:
-        """The nearest language wins, then the lowest rank, then the alphabet. Row order has no say."""
-        offer, best = ((distance, *rank), text.strip()), self.text[column].get(thing)
-        if best or not offer[1]:
-            self.dropped[OTHER_TEXT] += 1
-        if offer[1]:
-            self.text[column][thing] = min(offer, best or offer)
+    def offer_text(self, thing: str, column: str, text: Text) -> None:
+        """Keep the best text of each column. A name that loses becomes a synonym."""
+        if not text.value or (column == "synonyms" and _is_foreign(text, self.text["name"].get(thing))):
+            self.dropped[reasons.OTHER_TEXT] += 1
+        elif column == "synonyms":
+            self.synonyms.append((thing, text))
+        elif (rival := self.text[column].get(thing)) is None:
+            self.text[column][thing] = text
+        else:
+            self.text[column][thing], loser = sorted((text, rival))
+            if column == "name":
+                self.offer_text(thing, "synonyms", loser)
+            else:
+                self.dropped[reasons.OTHER_TEXT] += 1
 
-    def note_imports(self, imports: list[str]) -> None:
-        if imports:
-            self.notes.append(
-                f"{self.path.name} has imports ({len(imports):,}), such as {min(imports)}, which are never "
-                "fetched. To include one, download it and add it as a source."
-            )
+    def rename(self, graph_id: Callable[[str], str], iri_of: Callable[[str], str]) -> None:
+        """Go from what the file calls things to their ids in the graph. Both functions take the former."""
+        id_of = cache(graph_id)
+        for relation in sorted({relation for _, relation, _ in self.edges}):
+            if iri := iri_of(relation):
+                self.relation_iris.setdefault(id_of(relation), iri)
+        self.edges = [(id_of(head), id_of(relation), id_of(tail)) for head, relation, tail in self.edges]
+        self.obsolete = set(map(id_of, self.obsolete - self.relations))
+        self.entities = set(map(id_of, self.entities)) - self.obsolete
+        self.relations = set(map(id_of, self.relations))
+        self.declarations = Counter(map(id_of, self.declarations.elements()))
+        self.former_ids = [(id_of(former), id_of(term)) for former, term in self.former_ids]
+        self.default_types = {id_of(thing): type_ for thing, type_ in self.default_types.items()}
+        self.synonyms = [(id_of(thing), text) for thing, text in self.synonyms]
+        old_text, self.text = self.text, defaultdict(dict)
+        for column, by_thing in old_text.items():
+            for thing, text in by_thing.items():
+                self.offer_text(id_of(thing), column, text)
 
-    def to_fragment(self, id_of: Callable[[str], str], default_types: dict[str, str]) -> Fragment:
-        """`default_types` are for the entities that have no type in a row of their own."""
-        obsolete = set(map(id_of, self.obsolete - self.relations))
-        fragment = Fragment(self.path, obsolete=obsolete, dropped=self.dropped.copy(), notes=self.notes)
-        entity_ids, relation_ids, arrays = number_triples(
-            {"all": self._live_edges(id_of, fragment)}, set(map(id_of, self.entities)) - obsolete
-        )
-        fragment.entity_ids, fragment.relation_ids, fragment.triples = entity_ids, relation_ids, arrays["all"]
-        entities, relations = set(entity_ids), {*relation_ids, *map(id_of, self.relations)}
-
-        entity_text: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        relation_text: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    def to_fragment(self, merged_into: Mapping[str, str], nearest: BestText) -> Fragment:
+        """Both arguments cover all the files of the graph: former ids, and text in the nearest language."""
+        entity_ids, relation_ids, arrays = number_triples({"all": self._live(merged_into)}, self.entities)
+        self.entities.update(entity_ids)
+        self.relations.update(relation_ids)
+        entity_text: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        relation_text: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        rows = sum(count for id_, count in self.declarations.items() if self._is_entity_or_drop(id_, count))
+        for column, by_id in self.text.items():
+            for id_, text in by_id.items():
+                if text.distance > nearest[column][id_].distance:
+                    self.dropped[reasons.OTHER_TEXT] += 1
+                elif (id_ in self.relations and column != "type") or self._is_entity_or_drop(id_):
+                    (entity_text if id_ in self.entities else relation_text)[column][id_] = text.value
+                    rows += 1
+        if synonyms := self._synonyms_by_id(nearest["name"]):
+            entity_text["synonyms"] = synonyms
+            rows += sum(map(len, synonyms.values()))
+        for id_ in self.default_types.keys() & self.entities:
+            entity_text["type"].setdefault(id_, self.default_types[id_])
         for id_ in _BUILT_IN_NAMES.keys() & relation_ids:
             relation_text["name"][id_] = _BUILT_IN_NAMES[id_]
-        for column, offers in self.text.items():
-            for thing, ((distance, *_), text) in sorted(offers.items(), key=lambda offer: offer[1]):
-                id_ = id_of(thing)
-                if id_ in entities or (id_ in relations and column != "type"):
-                    by_id = (entity_text if id_ in entities else relation_text)[column]
-                    fragment.dropped[OTHER_TEXT] += id_ in by_id
-                    fragment.text_rows += id_ not in by_id
-                    by_id.setdefault(id_, text)
-                    fragment.language_distances.setdefault((column, id_), distance)
-                else:
-                    fragment.dropped[_why_unused(id_, obsolete, relations)] += 1
-        for thing, rows in self.declarations.items():
-            if (id_ := id_of(thing)) in entities:
-                fragment.text_rows += rows
-            else:
-                fragment.dropped[_why_unused(id_, obsolete, relations)] += rows
-        for thing, type_ in default_types.items():
-            if (id_ := id_of(thing)) in entities:
-                entity_text["type"].setdefault(id_, type_)
+        for id_ in self.relation_iris.keys() & relation_ids:
+            relation_text["iri"][id_] = self.relation_iris[id_]
+        fragment = Fragment(self.path, entity_ids, relation_ids, arrays["all"], obsolete=self.obsolete)
         fragment.entity_text, fragment.relation_text = dict(entity_text), dict(relation_text)
-        fragment.dropped = +fragment.dropped
+        fragment.text_rows, fragment.dropped, fragment.notes = rows, +self.dropped, self.notes
         return fragment
 
-    def _live_edges(self, id_of: Callable[[str], str], fragment: Fragment) -> Iterator[Edge]:
+    def _live(self, merged_into: Mapping[str, str]) -> Iterator[Edge]:
         for head, relation, tail in self.edges:
-            head, tail = id_of(head), id_of(tail)
-            if head in fragment.obsolete or tail in fragment.obsolete:
-                fragment.dropped[OBSOLETE] += 1
+            tail = merged_into.get(tail, tail)
+            if head in self.obsolete or tail in self.obsolete:
+                self.dropped[reasons.OBSOLETE] += 1
             else:
-                yield head, id_of(relation), tail
+                yield merged_into.get(head, head), relation, tail
+
+    def _synonyms_by_id(self, names: Mapping[str, Text]) -> dict[str, list[str]]:
+        kept: defaultdict[str, set[str]] = defaultdict(set)
+        for id_, text in self.synonyms:
+            if not self._is_entity_or_drop(id_):
+                continue
+            name = names.get(id_)
+            if _is_foreign(text, name) or text.value in kept[id_] or (name and text.value == name.value):
+                self.dropped[reasons.OTHER_TEXT] += 1
+            else:
+                kept[id_].add(text.value)
+        return {id_: sorted(values) for id_, values in kept.items() if values}
+
+    def _is_entity_or_drop(self, id_: str, rows: int = 1) -> bool:
+        """If it is none, the rows that describe it are counted as dropped."""
+        if id_ in self.entities:
+            return True
+        reason = reasons.PROPERTY if id_ in self.relations else reasons.NO_ENTITY
+        self.dropped[reasons.OBSOLETE if id_ in self.obsolete else reason] += rows
+        return False
 
 
-def _why_unused(id_: str, obsolete: set[str], relations: set[str]) -> str:
-    return OBSOLETE if id_ in obsolete else PROPERTY if id_ in relations else NO_ENTITY
+def _is_foreign(synonym: Text, name: Text | None) -> bool:
+    """A word of another language would find the wrong entity: "Gift" is German for poison."""
+    return name is not None and synonym.distance > max(name.distance, UNTAGGED)

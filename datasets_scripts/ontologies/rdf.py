@@ -1,26 +1,25 @@
 """RDF and OWL files: which statements are edges, and which nodes entities."""
 
-from functools import cache
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from ..fragment import Fragment
-from . import ontology as reasons
 from . import rdf_vocabulary as words
+from . import reasons
 from .iris import OBO, RDF_TYPE, SUBCLASS_OF, local_name, obo_id
+from .ontology import FOREIGN, Edge, Ontology, Text
 from .rdf_axioms import INTERSECTION_OF, is_blank
 from .rdf_contents import Contents
-from .rdf_syntax import is_rdf
-
-__all__ = ["is_rdf", "read_rdf"]
+from .rdf_syntax import Statement
 
 _EQUIVALENT_CLASS, _IMPORTS = words.OWL + "equivalentClass", words.OWL + "imports"
 _WIKIDATA_ENTITY, _WIKIDATA_CLAIM = words.WIKIDATA + "entity/", words.WIKIDATA + "prop/direct/"
-_CITING_ROLES = (reasons.HEADER, reasons.SUBSET, reasons.PROVENANCE, reasons.PROPERTY, words.REIFICATION)
+_CITING_ROLES = (reasons.HEADER, reasons.SUBSET, reasons.PROVENANCE, reasons.PROPERTY, reasons.REIFICATION)
 
 
-def read_rdf(path: Path, language: str = "en") -> Fragment:
+def read_rdf(path: Path, statements: Iterable[Statement], language: str) -> Ontology:
     """A row is a statement. `language` is the tag of the text to prefer."""
-    return _Reader(Contents(path, language)).read()
+    return _Reader(Contents(path, statements, language)).read()
 
 
 class _Reader:
@@ -28,15 +27,15 @@ class _Reader:
         self.contents, self.ontology = contents, contents.ontology
         members = contents.members
         self.concepts = members[words.CONCEPT]
-        self.classes = {head for head, relation, _ in contents.links if relation == SUBCLASS_OF}
-        self.classes.update(*(members[type_] for type_ in words.CLASS_TYPES))
-        self.annotation_properties = members[words.OWL + "AnnotationProperty"] - words.SEMANTIC_RELATIONS
-        self.own_prefixes = tuple(
-            iri.removesuffix(".owl") + "#" for iri in members[words.OWL + "Ontology"] if iri.startswith(OBO)
-        )
+        self.terms = {head for head, relation, _ in contents.links if relation == SUBCLASS_OF}
+        self.terms.update(self.concepts, contents.stated_ids, *(members[kind] for kind in words.CLASS_TYPES))
+        self.annotations = members[words.OWL + "AnnotationProperty"] - words.SEMANTIC_RELATIONS
+        # The ontology obo/zoo.owl writes its OBO file's word "near" as obo/zoo#near or obo/zoo.owl#near.
+        own = [iri for iri in members[words.OWL + "Ontology"] if iri.startswith(OBO)]
+        self.own_prefixes = tuple(f"{start}#" for iri in own for start in (iri, re.sub(r"\.\w+$", "", iri)))
         self.cited: set[str] = set()  # What bookkeeping points at, such as a curator.
 
-    def read(self) -> Fragment:
+    def read(self) -> Ontology:
         contents, ontology = self.contents, self.ontology
         self._mark_wiki_pages()
         for link in contents.links:
@@ -44,19 +43,11 @@ class _Reader:
         contents.drop_values()
         self._choose_entities()
         self._choose_relations()
-        self._add_notes()
-        default_namespace = min(contents.default_namespaces, default="")
-        default_types = dict.fromkeys(contents.stated_ids if default_namespace else (), default_namespace)
-        return ontology.to_fragment(cache(self._graph_id), default_types)
-
-    def _add_notes(self) -> None:
-        contents, ontology = self.contents, self.ontology
-        ontology.note_imports([tail for _, relation, tail in contents.links if relation == _IMPORTS])
-        if unnamed := sum(map(is_blank, ontology.text["name"])):
-            ontology.notes.append(
-                f"{ontology.path.name} has things with a name but no IRI ({unnamed:,}). They are left out "
-                'with their links. Give them an IRI ("@id" in JSON-LD) to keep them.'
-            )
+        ontology.imports = [tail for _, relation, tail in contents.links if relation == _IMPORTS]
+        if len(contents.default_namespaces) == 1:
+            ontology.default_types = dict.fromkeys(contents.stated_ids, contents.default_namespaces.pop())
+        ontology.rename(self._graph_id, lambda iri: iri)
+        return ontology
 
     def _mark_wiki_pages(self) -> None:
         items = self.contents.members[words.WIKIBASE + "Item"]
@@ -65,7 +56,7 @@ class _Reader:
             if is_article or (relation in words.ABOUT and tail in items):
                 self.contents.roles[head] = reasons.CROSS_REFERENCE
 
-    def _add_link(self, link: reasons.Edge) -> None:
+    def _add_link(self, link: Edge) -> None:
         head, relation, tail = link
         ontology, is_expression = self.ontology, self.contents.expressions.is_expression
         if relation == _EQUIVALENT_CLASS and is_expression(head):
@@ -80,9 +71,9 @@ class _Reader:
             self._add_implied_edges(head, RDF_TYPE if relation == RDF_TYPE else SUBCLASS_OF, tail)
         elif relation == RDF_TYPE and words.is_built_in(tail):
             ontology.declarations[head] += 1
-        elif relation == RDF_TYPE and head in self.concepts and not self._is_term(tail):
+        elif relation == RDF_TYPE and head in self.concepts and tail not in self.terms:
             # A kind of concept that the file does not declare, such as Facet, is part of its format.
-            ontology.offer_text(head, "type", local_name(tail), distance=4)
+            ontology.offer_text(head, "type", Text(FOREIGN, (), local_name(tail)))
             self.cited.add(tail)
         elif reason := self._why_bookkeeping(head, relation, tail):
             ontology.dropped[reason] += 1
@@ -93,17 +84,15 @@ class _Reader:
         else:
             ontology.edges.append(link)
 
-    def _is_term(self, node: str) -> bool:
-        return node in self.classes or node in self.concepts
-
     def _why_bookkeeping(self, head: str, relation: str, tail: str) -> str | None:
         if reason := words.why_no_edge(relation):
             return reason
-        if self._is_term(head):
-            if relation in words.AUTHORSHIP:
+        if relation in words.AUTHORSHIP and tail not in self.terms:
+            is_note = bool(self.concepts) and is_blank(head)  # Thesaurus editors leave such notes behind.
+            if is_note or head in self.terms or head.startswith(words.SCHEMA):
                 return reasons.PROVENANCE
-            if relation in self.annotation_properties and not self.concepts >= {head, tail}:
-                return reasons.ANNOTATION
+        if relation in self.annotations and head in self.terms and not {head, tail} <= self.concepts:
+            return reasons.ANNOTATION
         if relation.startswith(words.WIKIDATA) and not tail.startswith(_WIKIDATA_ENTITY):
             return reasons.CROSS_REFERENCE
         return None
@@ -118,16 +107,16 @@ class _Reader:
         ontology.edges += edges
         if edges:
             # An intersection's further edges stand for rows of its list.
-            ontology.dropped[words.BLANK] -= len(edges) - 1
+            ontology.dropped[reasons.BLANK] -= len(edges) - 1
         else:
             ontology.dropped[reasons.AXIOM] += 1
 
     def _choose_entities(self) -> None:
         contents, ontology = self.contents, self.ontology
-        only_cited = {node for node in self.cited - contents.stated_ids.keys() if not self._is_term(node)}
+        only_cited = self.cited - self.terms
         for head, relation, tail in ontology.edges if only_cited else ():
             only_cited.discard(tail)
-            if relation != RDF_TYPE:
+            if relation != RDF_TYPE and not is_blank(head):
                 only_cited.discard(head)
         edges = [edge for edge in ontology.edges if edge[0] not in only_cited]
         ontology.dropped[reasons.NO_ENTITY] += len(ontology.edges) - len(edges)
@@ -135,13 +124,15 @@ class _Reader:
         # OWL tools declare every OBO term that an axiom mentions, where the OBO file has no frame for it.
         declared = {node for node in ontology.declarations if not node.startswith(OBO)}
         described = declared.union(contents.stated_ids, *ontology.text.values())
-        ontology.entities = {node for node in described - only_cited if not contents.why_no_entity(node)}
+        described.update(node for node, _ in ontology.synonyms)
+        described -= only_cited.union(contents.blank_ids)  # A thing without an IRI needs an edge.
+        ontology.entities = {node for node in described if not contents.why_no_entity(node)}
         ontology.obsolete = {node for node in ontology.obsolete if not contents.why_no_entity(node)}
 
     def _choose_relations(self) -> None:
         ontology = self.ontology
         properties = {node for node, role in self.contents.roles.items() if role == reasons.PROPERTY}
-        ontology.relations = properties - self.annotation_properties
+        ontology.relations = properties - self.annotations
         # Wikidata describes a relation under another IRI than the one that its edges use.
         for offers in ontology.text.values():
             for node in [node for node in offers if node.startswith(_WIKIDATA_ENTITY + "P")]:
@@ -151,6 +142,8 @@ class _Reader:
 
     def _graph_id(self, iri: str) -> str:
         """The id that the same thing has in the ontology's OBO file, or else its IRI."""
+        if iri in self.contents.blank_ids:
+            return self.contents.blank_ids[iri]
         for stated in sorted(self.contents.stated_ids.get(iri, ())):
             if ":" not in stated and iri in self.ontology.relations:
                 return stated

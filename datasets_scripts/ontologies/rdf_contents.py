@@ -1,36 +1,35 @@
 """One pass over an RDF file: literals are sorted out at once, and links kept until all is known."""
 
-import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
-from sys import intern
-from typing import Any
 
-from pyoxigraph import BlankNode, Literal, NamedNode
+from pyoxigraph import Literal
 
-from ..errors import GraphError, excerpt
-from . import ontology as reasons
+from ..errors import GraphError
 from . import rdf_vocabulary as words
-from .iris import RDF_TYPE
-from .ontology import Edge, Ontology
+from . import reasons
+from .iris import RDF_TYPE, obo_iri
+from .ontology import ENGLISH, FOREIGN, PREFERRED, UNTAGGED, Edge, Ontology, Text
 from .rdf_axioms import LEAST_COUNTS, PARTS, Expressions, is_blank
-from .rdf_syntax import read_statements
-
-_RUNAWAY_IRI = re.compile("[<\n\r\0]")
+from .rdf_syntax import Statement
 
 
 class Contents:
-    """Nodes are IRIs, or "_:" and a blank node's label.
+    """What a file says, before it is known which of its nodes are entities.
 
     Attributes:
         links: The statements between two nodes.
         roles: Why a node is no entity, for those that the file's bookkeeping shows to be none.
         stated_ids: What oboInOwl:id and oboInOwl:shorthand call a node.
+        blank_ids: Ids for the things that have a name but no IRI.
     """
 
-    def __init__(self, path: Path, language: str) -> None:
+    def __init__(self, path: Path, statements: Iterable[Statement], language: str) -> None:
         self.ontology = Ontology(path)
-        self.language = _tidy(language)
+        self.language = language
         self.links: list[Edge] = []
         self.members: defaultdict[str, set[str]] = defaultdict(set)  # Of the built-in classes only.
         self.roles: dict[str, str] = {"": reasons.HEADER}  # <> is the file.
@@ -39,19 +38,19 @@ class Contents:
         self.expressions = Expressions()
         self._held_text: defaultdict[str, list[Literal]] = defaultdict(list)
         self._values: Counter[tuple[str, str]] = Counter()
+        self._blank_values: list[tuple[str, str, str]] = []
 
         predicates = set()
-        for subject, predicate, object_, _ in read_statements(path):
-            head, relation = self._node(subject), self._node(predicate)
+        for head, relation, tail in statements:
             predicates.add(relation)
             if role := words.SUBJECT_ROLES.get(relation):
                 self._set_role(head, role)
-            if isinstance(object_, Literal):
-                self._add_literal(head, relation, object_)
-            elif isinstance(object_, NamedNode | BlankNode):
-                self._add_link(head, relation, self._node(object_))
+            if isinstance(tail, str):
+                self._add_link(head, relation, tail)
+            elif tail is None:
+                self.ontology.dropped[reasons.REIFICATION] += 1
             else:
-                self.ontology.dropped[words.REIFICATION] += 1
+                self._add_literal(head, relation, tail)
         if not predicates:
             raise GraphError(f"{path} is empty: it has no statements.")
         for relation in predicates:
@@ -61,29 +60,21 @@ class Contents:
                 if self.roles.get(node) == reasons.NO_ENTITY:
                     del self.roles[node]
         self._resolve_held_text()
+        self.blank_ids = self._identify_blanks()
 
     def why_no_entity(self, node: str) -> str | None:
         if node in self.roles:
             return self.roles[node]
-        if is_blank(node):
-            return words.BLANK
+        if is_blank(node) and node not in self.blank_ids:
+            return reasons.BLANK
         if words.is_built_in(node):
-            return "about a built-in class, such as owl:Thing"
-        return words.REIFICATION if words.is_wikidata_bookkeeping(node) else None
+            return reasons.BUILT_IN
+        return reasons.REIFICATION if words.WIKIDATA_BOOKKEEPING.match(node) else None
 
     def drop_values(self) -> None:
         """Count the literals that are no text, once the roles of their subjects are final."""
         for (subject, reason), rows in self._values.items():
             self.ontology.dropped[self.why_no_entity(subject) or reason] += rows
-
-    def _node(self, term: Any) -> str:
-        if isinstance(term, BlankNode):
-            return intern(f"_:{term.value}")
-        if _RUNAWAY_IRI.search(iri := term.value):
-            raise GraphError(
-                f"{self.ontology.path} has the IRI {excerpt(iri)}, which is not closed or not valid."
-            )
-        return intern(iri)
 
     def _set_role(self, node: str, role: str) -> None:
         self.roles[node] = min(role, self.roles.get(node, role), key=lambda r: (r != reasons.PROPERTY, r))
@@ -101,16 +92,21 @@ class Contents:
             self._set_role(tail, role)
 
     def _add_literal(self, subject: str, predicate: str, literal: Literal) -> None:
+        if is_blank(subject) and subject not in self.roles:
+            self._blank_values.append((subject, predicate, literal.value))
         if role := words.text_role(predicate):
-            self._offer_text(subject, role, literal)
+            column, rank = role
+            self.ontology.offer_text(subject, column, self._text(literal, rank))
             return
-        value, reason = literal.value.strip(), words.why_no_edge(predicate) or words.VALUE
+        value, reason = literal.value.strip(), words.why_no_edge(predicate) or reasons.VALUE
         if predicate in words.ID_PREDICATES and value:
             self.stated_ids[subject].add(value)
             self.ontology.declarations[subject] += 1
             return
         if predicate in words.TEXT_HOLDERS:
             self._held_text[subject].append(literal)
+        elif predicate == words.FORMER_ID:
+            self.ontology.former_ids.append((obo_iri(value) or value, subject))
         elif predicate in words.DEFAULT_NAMESPACE:
             self.default_namespaces.add(value)
         elif predicate in LEAST_COUNTS and value.strip("+0"):
@@ -120,13 +116,9 @@ class Contents:
             reason = reasons.OBSOLETE
         self._values[subject, reason] += 1
 
-    def _offer_text(self, subject: str, role: tuple[str, int], literal: Literal) -> None:
-        column, rank = role
-        tag = _tidy(literal.language or "")
-        distance = self._distance(literal)
-        self.ontology.offer_text(
-            subject, column, literal.value, (rank, tag != self.language, not tag, tag), distance
-        )
+    def _text(self, literal: Literal, rank: int) -> Text:
+        distance, tag_rank = _language_rank(literal.language or "", self.language)
+        return Text(distance, (rank, tag_rank), literal.value.strip())
 
     def _resolve_held_text(self) -> None:
         """SKOS-XL puts a label on a node of its own, and some thesauri do so with definitions."""
@@ -136,24 +128,36 @@ class Contents:
             literals = self._held_text.get(tail) if relation in words.TEXT_PREDICATES else None
             if literals and (role := words.text_role(relation)):
                 self._set_role(tail, reasons.NO_ENTITY)
-                self._offer_text(
-                    head, role, min(literals, key=lambda text: (self._distance(text), str(text)))
-                )
+                column, rank = role
+                self.ontology.offer_text(head, column, min(self._text(text, rank) for text in literals))
             else:
                 links.append(link)
         self.links = links
 
-    def _distance(self, literal: Literal) -> int:
-        return _language_distance(_tidy(literal.language or ""), self.language)
+    def _identify_blanks(self) -> dict[str, str]:
+        """A parser makes up the labels of blank nodes. So the id is the name and a digest of all it says.
+
+        A publisher that JSON-LD repeats in each book is then one entity, and two John Smiths are two.
+        """
+        names, classes = self.ontology.text["name"], self.members[words.OWL + "Class"]
+        facts: dict[str, set[tuple[str, str]]] = {
+            node: set() for node in names if is_blank(node) and node not in self.roles and node not in classes
+        }
+        for node, predicate, value in (*self.links, *self._blank_values) if facts else ():
+            if node in facts:
+                if is_blank(value):
+                    value = names[value].value if value in names else ""
+                facts[node].add((predicate, value))
+        digests = {node: sha256(repr(sorted(said)).encode()).hexdigest() for node, said in facts.items()}
+        return {node: f"_:{names[node].value}#{digest[:8]}" for node, digest in digests.items()}
 
 
-def _tidy(tag: str) -> str:
-    return tag.lower().replace("_", "-")
-
-
-def _language_distance(tag: str, wanted: str) -> int:
-    """0 for the wanted language, 1 for no language, 2 for English, 3 for the rest."""
-    language, wanted = tag.partition("-")[0], wanted.partition("-")[0]
-    if language == wanted or (not language and wanted == "en"):  # Untagged text is mostly English.
-        return 0
-    return 1 if language in ("", "mul") else 2 if language == "en" else 3
+@lru_cache(4096)
+def _language_rank(tag: str, wanted: str) -> tuple[int, tuple[bool, bool, str]]:
+    """How far a language is from the wanted one, and its rank among those as far: the very tag is first."""
+    tag, wanted = (text.lower().replace("_", "-") for text in (tag, wanted))
+    language, wanted_language = tag.partition("-")[0], wanted.partition("-")[0]
+    rank = (tag != wanted, not tag, tag)
+    if (language or "en") == wanted_language:  # Untagged text is mostly English.
+        return PREFERRED, rank
+    return {"": UNTAGGED, "mul": UNTAGGED, "en": ENGLISH}.get(language, FOREIGN), rank

@@ -3,13 +3,15 @@
 import json
 import re
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..errors import GraphError, excerpt, line_error
-from ..files.unpacking import open_unpacked
-from .rdf_limits import MAX_JSON_LD_BYTES, MAX_NESTING, MAX_TERM_CHAIN, TOO_DEEP
+from ..errors import GraphError, excerpt
+from ..files.json_values import parse_json
+from ..files.text import read_document
 
+MAX_TERM_CHAIN = 16
 _SCHEMA_ORG = re.compile(r"https?://(www\.)?schema\.org/?(docs/jsonldcontext\.json(ld)?)?")
 _SCHEMA_ORG_CONTEXT = {
     "@vocab": "http://schema.org/",
@@ -20,36 +22,12 @@ _SCHEMA_ORG_CONTEXT = {
 }
 
 
-def self_contained_json(path: Path) -> bytes:
-    with open_unpacked(path, MAX_JSON_LD_BYTES) as file:
-        content = file.read()
-    try:
-        document = json.loads(content, object_pairs_hook=lambda pairs: _checked_object(path, pairs))
-    except json.JSONDecodeError as error:
-        problem = f"this is not valid JSON ({error.msg}, column {error.colno})."
-        raise line_error(path, error.lineno, problem) from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise line_error(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from error
-    except RecursionError as error:
-        raise GraphError(f"{path} is {TOO_DEEP}") from error
-    except GraphError:
-        raise
-    except ValueError as error:
-        raise GraphError(f"{path} holds a number with too many digits.") from error
-    level = [document]
-    for _ in range(MAX_NESTING):
-        children = (
-            node.values() if isinstance(node, dict) else node for node in level if _is_container(node)
-        )
-        level = [child for group in children for child in group if _is_container(child)]
-    if level:
-        raise GraphError(f"{path} is {TOO_DEEP}")
-    return json.dumps(document).encode()
-
-
-def _is_container(node: Any) -> bool:
-    return isinstance(node, dict | list)
+def self_contained_json(path: Path, encoding: str) -> bytes:
+    # `int` refuses a very long number, of which no digit matters here.
+    decoder = json.JSONDecoder(
+        object_pairs_hook=partial(_checked_object, path), parse_int=lambda n: int(n[:18])
+    )
+    return json.dumps(parse_json(path, read_document(path, encoding), decoder)).encode()
 
 
 def _checked_object(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,42 +1,42 @@
-"""Any RDF/XML as plain UTF-8 XML, by way of expat.
+"""RDF/XML made plain for the RDF parser, by way of expat.
 
-The RDF parser's own XML reader takes a cut-off file for a whole one, gives no line numbers, and refuses CDATA
-and other encodings.
+That parser's own XML reader takes a cut-off file for a whole one and gives no line numbers. It also refuses
+CDATA, and slips that leave no statement in doubt.
 """
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
 from ..errors import GraphError, line_error
-from .rdf_limits import (
-    MAX_ENTITY_LENGTH,
-    MAX_NESTING,
-    MAX_STATEMENT_BYTES,
-    MAX_XML_GROWTH,
-    TOO_DEEP,
-    TOO_LONG,
-)
+from ..files.limits import MAX_NESTING
 from .rdf_vocabulary import RDF
+from .syntaxes import CONVERT_OWL
 
-CONVERT_OWL = "Save it as RDF/XML or Turtle, in Protégé or with `robot convert`."
+# Beyond these limits the parser would run out of memory or overflow its stack.
+MAX_STATEMENT_BYTES = 10_000_000  # Not a line's: a valid file may be one long line.
+MAX_ENTITY_LENGTH = 2_000
+MAX_XML_GROWTH = 20
+TOO_DEEP = f"nested over the limit of {MAX_NESTING} levels."
+TOO_LONG = f"over the limit of {MAX_STATEMENT_BYTES:,} bytes a statement."
 
-_BLOCK_BYTES = 1 << 18
+# What an element holds. Nodes and properties take turns. Markup, such as <b>, is left out of text.
+_NODES, _PROPERTIES, _TEXT, _MARKUP = range(4)
 _REFERENCE = re.compile(r"&([^#;&\s]+);")
 _NOT_SELF_CONTAINED = "external DTDs and entities are never read. Write their content into the file."
 
 
-def plain_xml(path: Path, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def plain_xml(path: Path, chunks: Iterator[tuple[int, str]]) -> Iterator[tuple[int, bytes]]:
     """Yield (line number, a tag with the text before it), with entities expanded."""
     rewriter = _Rewriter(path)
-    while True:
-        block = file.read(_BLOCK_BYTES)
-        yield from rewriter.rewrite(block)
-        if not block:
-            return
+    try:
+        for _, text in chunks:
+            yield from rewriter.rewrite(text)
+    except (LookupError, UnicodeError) as error:
+        raise line_error(path, 1, "this encoding is not read. Save the file as UTF-8.") from error
+    yield from rewriter.rewrite("")
 
 
 class _Rewriter:
@@ -44,7 +44,8 @@ class _Rewriter:
         self.path = path
         self.pieces: list[tuple[int, bytes]] = []
         self.text: list[str] = []
-        self.depth = self.text_length = self.bytes_without_tag = self.bytes_read = self.bytes_written = 0
+        self.open = [_NODES]
+        self.text_length = self.bytes_without_tag = self.bytes_read = self.bytes_written = 0
         self.entity_lengths = dict.fromkeys(("amp", "lt", "gt", "quot", "apos"), 1)
         self.parser = parser = expat.ParserCreate()
         parser.buffer_text = True
@@ -54,7 +55,7 @@ class _Rewriter:
         parser.EntityDeclHandler = self._declare_entity
         parser.NotStandaloneHandler = self._refuse_external  # Else unknown entities would vanish unseen.
 
-    def rewrite(self, block: bytes) -> list[tuple[int, bytes]]:
+    def rewrite(self, block: str) -> list[tuple[int, bytes]]:
         """An empty block ends the file."""
         self.pieces = []
         self.bytes_read += len(block)
@@ -64,25 +65,39 @@ class _Rewriter:
         except expat.ExpatError as error:
             problem = expat.ErrorString(error.code) if block else "the file is cut off"
             raise line_error(self.path, error.lineno, f"this is not valid XML ({problem}).") from error
-        except GraphError:
-            raise
-        except (LookupError, ValueError) as error:
-            raise self._error("this encoding is not read. Save the file as UTF-8.") from error
         if self.bytes_without_tag > MAX_STATEMENT_BYTES:
             raise self._error(TOO_LONG)
         return self.pieces
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        if not self.depth:
-            self._check_root(name, attributes)
-        self.depth += 1
-        if self.depth > MAX_NESTING:
+        if len(self.open) > MAX_NESTING:
             raise self._error(TOO_DEEP)
+        if len(self.open) == 1:
+            self._check_root(name, attributes)
+        place = self.open[-1]
+        if place == _NODES and ":" not in name and len(self.open) > 2 and "".join(self.text).strip():
+            place = self.open[-1] = _TEXT  # HTML in a comment, without the parseType that it should have.
+        if place in (_TEXT, _MARKUP):
+            self.open.append(_MARKUP)
+            return
+        self.open.append(_NODES if name.rpartition(":")[2] == "RDF" else self._tidy(place, attributes))
         self._write(f"<{name}{''.join(f' {key}={quoteattr(value)}' for key, value in attributes.items())}>")
 
+    def _tidy(self, place: int, attributes: dict[str, str]) -> int:
+        """Put right the element's attributes, and return what it holds."""
+        # Both of these must be XML names, but often begin with a digit.
+        if "rdf:nodeID" in attributes:
+            attributes["rdf:nodeID"] = "n" + attributes["rdf:nodeID"].encode().hex()
+        if place == _NODES and "rdf:ID" in attributes and "rdf:about" not in attributes:
+            attributes["rdf:about"] = "#" + attributes.pop("rdf:ID")
+        if attributes.get("rdf:parseType") == "Literal":
+            del attributes["rdf:parseType"]
+            return _TEXT
+        return _PROPERTIES if place == _NODES or attributes.get("rdf:parseType") == "Resource" else _NODES
+
     def _end(self, name: str) -> None:
-        self.depth -= 1
-        self._write(f"</{name}>")
+        if self.open.pop() != _MARKUP:
+            self._write(f"</{name}>")
 
     def _characters(self, text: str) -> None:
         self.text.append(text)

@@ -1,7 +1,6 @@
 """Writing small ontologies, and looking at what is read from them."""
 
-from datasets_scripts.ontologies.obo import is_obo, read_obo
-from datasets_scripts.ontologies.rdf import read_rdf
+from datasets_scripts.ontologies.reading import read_ontologies
 
 E = "http://example.org/"
 NAMESPACES = {
@@ -21,10 +20,14 @@ NAMESPACES = {
 PREFIXES = "".join(f"@prefix {prefix}: <{iri}> . " for prefix, iri in NAMESPACES.items())
 
 
-def read(folder, name, content, **options):
-    path = folder / name
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_obo(path) if is_obo(path) else read_rdf(path, **options)
+def read(folder, name, content, language="en", encoding="UTF-8"):
+    return read_together(folder, {name: content}, language, encoding)[0]
+
+
+def read_together(folder, files, language="en", encoding="UTF-8"):
+    for name, content in files.items():
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_ontologies([folder / name for name in files], language, encoding)
 
 
 def short(id_):
@@ -44,8 +47,33 @@ def entities(fragment):
     return set(map(short, fragment.entity_ids))
 
 
-def column(text, name):
-    return {short(id_): value for id_, value in text.get(name, {}).items()}
+def relations(fragment):
+    return set(map(short, fragment.relation_ids))
+
+
+def edge_rows(fragment):
+    """With repeats."""
+    return len(fragment.triples)
+
+
+def entity_text(fragment, column):
+    return {short(id_): value for id_, value in fragment.entity_text.get(column, {}).items()}
+
+
+def relation_text(fragment, column):
+    return {short(id_): value for id_, value in fragment.relation_text.get(column, {}).items()}
+
+
+def obsolete(fragment):
+    return set(map(short, fragment.obsolete))
+
+
+def dropped(fragment):
+    return dict(fragment.dropped)
+
+
+def notes(fragment):
+    return " ".join(fragment.notes)
 
 
 def rows(fragment):
@@ -53,5 +81,13 @@ def rows(fragment):
 
 
 def graph_of(fragment):
-    text = fragment.entity_text, fragment.relation_text
-    return list(fragment.entity_ids), list(fragment.relation_ids), edges(fragment), text, fragment.obsolete
+    """All that a file adds to a graph."""
+    return {
+        "entities": entities(fragment),
+        "edges": edges(fragment),
+        "obsolete": obsolete(fragment),
+        **{column: entity_text(fragment, column) for column in ("name", "description", "type", "synonyms")},
+        **{
+            f"relation {column}": relation_text(fragment, column) for column in ("name", "description", "iri")
+        },
+    }

@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from ontology_files import edges as edges_of
+from ontology_files import entity_text, notes, read, read_together, relation_text
+from ontology_files import rows as rows_of
 
 from datasets_scripts import GraphError, load_graph
 
@@ -69,10 +72,12 @@ def rows(table):
     [
         ("zoo.obo", ZOO),
         ("zoo.OBO", "\ufeff" + ZOO.rstrip().replace("\n", "\t\r\n")),
+        ("zoo.obo", ZOO.encode("utf-16")),
+        ("zoo.owl", ZOO),
         ("zoo.obo.gz", gzip.compress(ZOO.encode())),
         ("zoo.obo.xz", lzma.compress(ZOO.encode())),
     ],
-    ids=["plain", "windows", "gzip", "xz"],
+    ids=["plain", "windows", "utf-16", "misnamed", "gzip", "xz"],
 )
 def test_terms_edges_and_text(tmp_path, name, content):
     (tmp_path / "other.obo").write_text("[Term]\nid: O:1\n")  # An import that must not be followed.
@@ -92,13 +97,13 @@ def test_terms_edges_and_text(tmp_path, name, content):
 
 def test_several_files_make_one_graph(tmp_path):
     (tmp_path / "zoo.obo").write_text(ZOO)
-    more = "[Term]\nid: X:a:b\nname: pack\nis_a: Z:009\nisa: Z:001\n"
+    more = "[Term]\nid: X:a:b\nname: pack\nis_a: Z:009\ncolour: brown\n"
     more += "[Term]\nid: Z:002\nname: hound\nis_a: Z:001\n"
     (tmp_path / "more.obo").write_text(more)
     graph = load_graph(tmp_path / "zoo.obo", tmp_path / "more.obo")
     assert graph.entities["name"].to_pylist() == ["007", "pack", "animal", "dog"]
     assert (len(edges(graph)), graph.duplicates_dropped, graph.name) == (2, 1, "zoo+more")
-    assert "unknown tag 'isa'" in " ".join(graph.warnings())
+    assert "unknown tag 'colour'" in " ".join(graph.warnings())
 
 
 @pytest.mark.parametrize(
@@ -107,8 +112,17 @@ def test_several_files_make_one_graph(tmp_path):
         ("", "is empty"),
         ("<html>\n", "line 1: expected"),
         ("id: A:1\nis_a: A:2\n", r"line 1: expected \[Term\]"),
+        ('[Term]\nid: A:1\ncomment: 5" long\nis_a A:2\n', "line 4: expected"),
         ("[Term]\nid: A:1\n", "no edges"),
-        ("\n[Trem]\nid: A:1\n", r"line 2: expected \[Term\]"),
+        ("\n[Trem]\nid: A:1\nname: x\n", r"line 2: expected \[Term\]"),
+        ("[Term]\nid: A:1\nisa: B:2\n", "line 3: .*Did you mean is_a"),
+        ("[Term]\nid: A:1\nis-a: B:2\n", "line 3: .*Did you mean is_a"),
+        ("[Term]\nid: A:1\nrelation: near B:2\n", "line 3: .*Did you mean relationship"),
+        ("[Term]\nid: A:1\nobsolete: true\n", "line 3: .*Did you mean is_obsolete"),
+        ("[Term]\nid: A:1\npart_of: A:2 ! herb\n", "line 3: .*relationship: part_of"),
+        ("[Term]\nid: A:1\nis_a A:2\n", "line 3: expected"),
+        ("[Term]\nid: A:1\nis_a: A:2 A:3\n", "line 3: .*one id"),
+        ("[Term]\nid: A:1\nis_obsolete: maybe\n", "line 3: .*true or false"),
         ("\n[Term]\nname: x\n", "line 2: .*one id"),
         ("[Term]\nid: A:1\nid: A:2\n", "line 1: .*one id"),
         ("[Term]\nid: A:1\n[Term]\nid: A:2\n\nxref: B:1\nrelationship: part_of\n", "line 7: .*not valid OBO"),
@@ -119,6 +133,74 @@ def test_several_files_make_one_graph(tmp_path):
 def test_bad_files_name_the_line(tmp_path, content, message):
     with pytest.raises(GraphError, match=message):
         load(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("lines", "column", "expected"),
+    [
+        ('def: "A herb."', "description", "A herb."),
+        ('def: "A herb." [BOOK: 12, ZZ:field notes "a \\] b", http://a/{b}] {x=y}', "description", "A herb."),
+        ('def: "A herb." [unclosed', "description", "A herb."),
+        ('def: "A "true" herb." []', "description", 'A "true" herb.'),
+        ('def: "A herb\nthat climbs." []', "description", "A herb that climbs."),
+        ("def: A herb. ! no quotes", "description", "A herb."),
+        ("namespace: made up herbs", "type", "made up herbs"),
+        ("Name: a\\Wherb", "name", "a herb"),
+        ('name: herb\nname: wort\nsynonym: "herb" EXACT []', "synonyms", ["wort"]),
+        ('synonym: "b" NARROW lay [A:1 "c"]\nexact_synonym: "a" []\nsynonym: "b"', "synonyms", ["a", "b"]),
+        ('synonym: "never closed\nxref: a b "\nproperty_value: ?\ncreation_date: May', "synonyms", None),
+        ("[Annotation]\nsubject: A:1", "name", None),
+    ],
+)
+def test_text_is_read_whatever_stands_around_it(tmp_path, lines, column, expected):
+    content = f"remark: two\nlines\n[Term]\nid: A:1\nis_a: A:2\n{lines}\n"
+    fragment = read(tmp_path, "a.obo", content)
+    assert (edges_of(fragment), notes(fragment)) == ({"A:1 is_a A:2"}, "")
+    assert entity_text(fragment, column).get("A:1") == expected
+    assert rows_of(fragment) == sum(":" in line for line in content.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("line", "is_edge"),
+    [
+        ("relationship: has B:1 {cardinality=0}", False),
+        ('relationship: has B:1 {note="a, b!", maxCardinality="0"}', False),
+        ('relationship: has B:1 {note="not {cardinality=0}"}', True),
+        ("relationship: has B:1 {a note}! remark", True),
+        ("is_a: owl:Thing", False),
+    ],
+)
+def test_links_that_hold_and_links_that_do_not(tmp_path, line, is_edge):
+    fragment = read(tmp_path, "a.obo", f"[Term]\nid: A:1\n{line}\n")
+    assert edges_of(fragment) == ({"A:1 has B:1"} if is_edge else set())
+
+
+def test_a_link_to_a_former_id_reaches_its_term(tmp_path):
+    terms = "[Term]\nid: A:1\nalt_id: A:7\nalt_id: A:8\nalt_id: A:2\nalt_id: A:9\n"
+    terms += "[Term]\nid: A:2\nalt_id: A:9\n[Term]\nid: A:8\nis_obsolete: true\nis_a: A:2\n"
+    links = "[Term]\nid: B:1\n" + "".join(f"relationship: r{n} A:{n}\n" for n in (2, 7, 8, 9))
+    expected = {"B:1 r7 A:1", "B:1 r8 A:1", "B:1 r2 A:2", "B:1 r9 A:9"}  # A:2 lives, and two terms claim A:9.
+    assert edges_of(read(tmp_path, "a.obo", terms + links)) == expected
+    assert edges_of(read_together(tmp_path, {"b.obo": links, "a.obo": terms})[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "relation", "xrefs", "iri"),
+    [
+        ("ontology: zoo", "is_a", [], "http://www.w3.org/2000/01/rdf-schema#subClassOf"),
+        ("ontology: zoo", "near", [], "http://purl.obolibrary.org/obo/zoo#near"),
+        ("", "near", [], None),
+        ("", "part_of", [], "http://purl.obolibrary.org/obo/BFO_0000050"),
+        ("", "near", ["X:1", 'RO:2 "near"', "Y:3"], "http://purl.obolibrary.org/obo/RO_2"),
+        ("", "RO:1", ["X:1"], "http://purl.obolibrary.org/obo/RO_1"),
+        ("idspace: EX http://other.org/", "near", ["EX:1"], "http://other.org/1"),
+        ("", "http://other.org/#!near", [], "http://other.org/#!near"),
+    ],
+)
+def test_iris_of_relations(tmp_path, header, relation, xrefs, iri):
+    content = f"{header}\n[Term]\nid: A:1\nrelationship: {relation} A:2\n[Typedef]\nid: {relation}\n"
+    fragment = read(tmp_path, "a.obo", content + "".join(f"xref: {xref}\n" for xref in xrefs))
+    assert relation_text(fragment, "iri").get(relation) == iri
 
 
 @settings(max_examples=50, derandomize=True, deadline=None, database=None)

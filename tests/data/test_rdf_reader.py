@@ -1,9 +1,25 @@
 """Which RDF statements become edges and text."""
 
+import json
 import random
 
 import pytest
-from ontology_files import PREFIXES, E, column, edges, entities, graph_of, read, rows
+from ontology_files import (
+    PREFIXES,
+    E,
+    dropped,
+    edges,
+    entities,
+    entity_text,
+    graph_of,
+    notes,
+    obsolete,
+    read,
+    read_together,
+    relation_text,
+    relations,
+    rows,
+)
 from pyoxigraph import RdfFormat, parse, serialize
 
 THESAURUS = """
@@ -73,11 +89,12 @@ def test_thesaurus(tmp_path):
         "laser inFacet optics",
     }
     assert entities(fragment) == {"optics", "laser", "alone"}
-    assert column(fragment.entity_text, "name") == {"optics": "Optics", "laser": "Laser"}
-    assert column(fragment.entity_text, "description") == {"laser": "Coherent light."}
-    assert column(fragment.entity_text, "type") == {"optics": "Facet"}
-    assert fragment.obsolete == {E + "ether"}
-    assert fragment.dropped["about an obsolete term"] == 4
+    assert entity_text(fragment, "name") == {"optics": "Optics", "laser": "Laser"}
+    assert entity_text(fragment, "description") == {"laser": "Coherent light."}
+    assert entity_text(fragment, "type") == {"optics": "Facet"}
+    assert obsolete(fragment) == {"ether"}
+    assert entity_text(fragment, "synonyms") == {"optics": ["Light", "Photonics"], "laser": ["Maser"]}
+    assert dropped(fragment)["about an obsolete term"] == 4
 
 
 def test_instance_data(tmp_path):
@@ -87,9 +104,9 @@ def test_instance_data(tmp_path):
         *("ann knows bob", "ann likes bob", "ann title professor", "book dct:creator ann"),
     }
     assert entities(fragment) == {"ann", "bob", "eve", "sam", "book", "Person", "professor"}
-    assert column(fragment.entity_text, "name") == {"ann": "Ann", "bob": "007"}
-    assert column(fragment.entity_text, "description") == {"bob": "A spy."}
-    assert column(fragment.relation_text, "name") == {"knows": "is friends with", "rdf:type": "instance of"}
+    assert entity_text(fragment, "name") == {"ann": "Ann", "bob": "007"}
+    assert entity_text(fragment, "description") == {"bob": "A spy."}
+    assert relation_text(fragment, "name") == {"knows": "is friends with", "rdf:type": "instance of"}
 
 
 def test_only_existential_restrictions_are_edges(tmp_path):
@@ -99,15 +116,89 @@ def test_only_existential_restrictions_are_edges(tmp_path):
         *("Pup is_a Dog", "Pup stage Young"),
     }
     assert entities(fragment) == {"Dog", "Animal", "Tail", "ann", "Leg", "Nose", "Pup", "Young", "Cat"}
-    assert "never fetched" in fragment.notes[0]
+    assert "never fetched" in notes(fragment)
 
 
 def test_wikidata_dump(tmp_path):
     fragment = turtle(tmp_path, WIKIDATA)
     paris, country = "http://www.wikidata.org/entity/Q1", "http://www.wikidata.org/prop/direct/P17"
-    assert (len(fragment.entity_ids), fragment.relation_ids) == (2, [country])
-    assert fragment.entity_text == {"name": {paris: "Paris"}}
-    assert fragment.relation_text == {"name": {country: "country"}}
+    assert (len(entities(fragment)), relations(fragment)) == (2, {country})
+    assert (entity_text(fragment, "name"), entity_text(fragment, "synonyms")) == ({paris: "Paris"}, {})
+    assert relation_text(fragment, "name") == {country: "country"}
+    assert relation_text(fragment, "iri") == {country: country}
+
+
+@pytest.mark.parametrize(
+    ("language", "name", "synonyms"),
+    [("en", "dog", ["Canis", "cur", "hound", "pooch"]), ("de", "Hund", ["Canis", "Köter", "pooch"])],
+)
+def test_synonyms_are_in_the_language_of_the_name_or_in_none(tmp_path, language, name, synonyms):
+    body = """:a skos:prefLabel "dog"@en, "Hund"@de, "chien"@fr; rdfs:label "hound"@en-GB, "dog"@en;
+        skos:altLabel "Köter"@de, "cur"@en, " "; skos:hiddenLabel "cur"@en; schema:alternateName "Canis";
+        oio:hasBroadSynonym "pooch" ."""
+    fragment = turtle(tmp_path, body, language=language)
+    assert entity_text(fragment, "name") == {"a": name}
+    assert entity_text(fragment, "synonyms") == {"a": synonyms}
+    assert rows(fragment) == 11
+
+
+def test_a_file_for_each_language(tmp_path):
+    files = {
+        "de.ttl": PREFIXES
+        + ':a :p :b; rdfs:label "Hund"@de; skos:altLabel "Köter"@de . :b :name "Tier"@de .',
+        "en.ttl": PREFIXES + ':a rdfs:label "dog"@en; skos:altLabel "cur"@en .',
+    }
+    german, english = read_together(tmp_path, files)
+    assert (entity_text(german, "name"), entity_text(german, "synonyms")) == ({"b": "Tier"}, {})
+    assert (entity_text(english, "name"), entity_text(english, "synonyms")) == ({"a": "dog"}, {"a": ["cur"]})
+    assert (rows(german), rows(english)) == (4, 2)
+
+
+def test_a_file_of_synonyms_alone(tmp_path):
+    assert entity_text(turtle(tmp_path, ':a skos:altLabel "cur" .'), "synonyms") == {"a": ["cur"]}
+
+
+def test_named_things_without_an_iri_are_told_apart_by_what_they_say(tmp_path):
+    def book(title, born):
+        author = {"name": "John Smith", "birthDate": born}
+        return {"name": title, "author": author, "publisher": {"name": "Murray"}, "offers": {"price": 3}}
+
+    books = [book("Emma", "1900"), book("Ivanhoe", "1900"), book("Kim", "1950")]
+    document = {"@context": "https://schema.org", "@graph": books}
+    fragment = read(tmp_path, "a.jsonld", json.dumps(document))
+    names = entity_text(fragment, "name")
+    assert sorted(names.values()) == ["Emma", "Ivanhoe", "John Smith", "John Smith", "Kim", "Murray"]
+    assert (entities(fragment), len(edges(fragment)), notes(fragment)) == (set(names), 6, "")
+    books.reverse()
+    assert graph_of(read(tmp_path, "a.jsonld", json.dumps(document))) == graph_of(fragment)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        '[] a owl:Axiom; owl:annotatedSource :a; rdfs:label "a field guide"; :seenIn :book .',
+        ':a rdfs:subClassOf [owl:onProperty :p; owl:allValuesFrom :c; rdfs:label "only c"] .',
+        ':a owl:equivalentClass [a owl:Class; owl:unionOf (:c :d); rdfs:label "c or d"] .',
+        ':a skos:editorialNote [dct:title "Source"; :seenIn :book] .',
+        ':a a skos:Concept . [dct:title "A note left behind"; dct:creator :ann] .',
+        ':zoo a owl:Ontology; dct:creator [a foaf:Person; foaf:name "Ann"; :worksAt :lab] .',
+        ":a a rdfs:Class; schema:isPartOf :pending . schema:Monday schema:source :issue2 .",
+        "[] a owl:NegativePropertyAssertion; owl:sourceIndividual :a; owl:assertionProperty :p; "
+        'owl:targetIndividual :c; rdfs:label "not so" .',
+        ":no owl:sourceIndividual :a; owl:assertionProperty :p; owl:targetIndividual :c .",
+        ":a a [owl:complementOf [owl:onProperty :p; owl:hasValue :c]] .",
+        "<< :a :p :c >> :deniedBy :ann .",
+    ],
+)
+def test_bookkeeping_and_denials_add_nothing_and_give_no_warning(tmp_path, extra):
+    fragment = turtle(tmp_path, ":a :p :b . " + extra)
+    assert (edges(fragment), entities(fragment), notes(fragment)) == ({"a p b"}, {"a", "b"}, "")
+
+
+def test_an_import_that_is_given_needs_no_warning(tmp_path):
+    files = {"zoo.ttl": PREFIXES + ":zoo owl:imports :pets.owl .", "pets.ttl": PREFIXES + ":a :p :b ."}
+    assert notes(read_together(tmp_path, files)[0]) == ""
+    assert E + "pets.owl" in notes(read(tmp_path, "zoo.ttl", files["zoo.ttl"]))
 
 
 @pytest.mark.parametrize(
@@ -124,13 +215,14 @@ def test_wikidata_dump(tmp_path):
 )
 def test_choice_of_language(tmp_path, labels, language, name):
     fragment = turtle(tmp_path, f":a rdfs:label {labels} .", language=language)
-    assert column(fragment.entity_text, "name") == {"a": name}
+    assert entity_text(fragment, "name") == {"a": name}
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_syntax_and_order_change_nothing_and_every_statement_is_counted(tmp_path, seed):
     rng = random.Random(seed)
     text = PREFIXES + THESAURUS + INSTANCES + CLASSES + WIKIDATA
+    text += ':sam :knows [foaf:name "Kim"; :age 3; :knows [foaf:name "Lee"]] .'
     everything = list(parse(text, RdfFormat.TURTLE, base_iri="http://example.org/file"))
     statements = rng.sample(everything, len(everything) - 5 * seed)
     statements += rng.choices(statements, k=seed)
@@ -140,5 +232,5 @@ def test_syntax_and_order_change_nothing_and_every_statement_is_counted(tmp_path
         content = serialize(statements, format=RdfFormat.from_extension(ending))
         fragment = read(tmp_path, f"graph.{ending}", content)
         assert rows(fragment) == len(statements)
-        results.append((graph_of(fragment), fragment.text_rows, fragment.dropped))
+        results.append((graph_of(fragment), dropped(fragment)))
     assert all(result == results[0] for result in results)

@@ -7,28 +7,29 @@ import lzma
 import random
 
 import pytest
-from ontology_files import NAMESPACES, PREFIXES, E, column, edges, read
+from ontology_files import NAMESPACES, PREFIXES, E, edge_rows, edges, entities, entity_text, read
 
 from datasets_scripts import GraphError
-from datasets_scripts.ontologies import rdf_json, rdf_syntax, rdf_xml
-from datasets_scripts.ontologies.rdf import is_rdf
+from datasets_scripts.files import limits, text
+from datasets_scripts.ontologies import rdf_syntax, rdf_xml
+from datasets_scripts.ontologies.reading import is_ontology
 
 TURTLE = f'{PREFIXES}\n:a :p :b .\n:a rdfs:label "café <&>" .\n'
 JSON_LD = json.dumps({"@context": {"@vocab": E}, "@id": E + "a", "p": {"@id": E + "b"}, "name": "café <&>"})
 
 
-def xml(body, entities="", encoding="UTF-8"):
+def xml(body, dtd="", encoding="UTF-8"):
     return (
-        f'<?xml version="1.0" encoding="{encoding}"?>\n<!DOCTYPE rdf:RDF [{entities}]>\n'
+        f'<?xml version="1.0" encoding="{encoding}"?>\n<!DOCTYPE rdf:RDF [{dtd}]>\n'
         f'<rdf:RDF xmlns:rdf="{NAMESPACES["rdf"]}" xmlns="{E}">\n{body}</rdf:RDF>'
     )
 
 
-def labelled(label, entities="", encoding="UTF-8"):
+def labelled(label, dtd="", encoding="UTF-8"):
     body = (
         f'<rdf:Description rdf:about="{E}a"><p rdf:resource="&b;"/>\n<name>{label}</name></rdf:Description>'
     )
-    return xml(body, f"<!ENTITY e '{E}'><!ENTITY b \"&e;b\">{entities}", encoding)
+    return xml(body, f"<!ENTITY e '{E}'><!ENTITY b \"&e;b\">{dtd}", encoding)
 
 
 XML = labelled("café <![CDATA[<&]]><!-- remark -->&gt;")
@@ -41,6 +42,11 @@ GOOD = {
     "one-line.xml": "\ufeff" + XML.replace("\n", ""),
     "latin.rdf": XML.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
     "wide.rdf": XML.replace("UTF-8", "UTF-16").encode("utf-16"),
+    "wide.ttl": TURTLE.encode("utf-16"),
+    "wide.json": json.dumps(json.loads(JSON_LD), ensure_ascii=False).encode("utf-16"),
+    "resaved.xml": XML.encode("utf-16"),
+    "latin.xml": XML.replace("UTF-8", "ISO-8859-1").encode("latin-1"),
+    "never-wide.rdf": XML.replace("UTF-8", "utf-16"),
     "a.json": "\ufeff" + JSON_LD,
     "json.owl": JSON_LD,
 }
@@ -49,13 +55,65 @@ GOOD = {
 @pytest.mark.parametrize("name", GOOD)
 def test_forms_of_one_file(tmp_path, name):
     fragment = read(tmp_path, name, GOOD[name])
-    assert is_rdf(tmp_path / name)
-    assert (edges(fragment), column(fragment.entity_text, "name")) == ({"a p b"}, {"a": "café <&>"})
+    assert is_ontology(tmp_path / name, "UTF-8")
+    assert (edges(fragment), entity_text(fragment, "name")) == ({"a p b"}, {"a": "café <&>"})
 
 
-def test_other_json_is_not_rdf(tmp_path):
-    (tmp_path / "edges.json").write_text('{"head": "a", "relation": "@id", "tail": "b"}')
-    assert not any(is_rdf(tmp_path / name) for name in ("edges.json", "absent.json", "edges.csv.gz"))
+def test_the_given_encoding_yields_to_the_one_that_xml_declares(tmp_path):
+    undeclared = XML.partition("\n")[2]
+    files = {"a.ttl": TURTLE.encode("cp1252"), "a.rdf": undeclared.encode("cp1252"), "b.rdf": XML.encode()}
+    for name, content in files.items():
+        assert entity_text(read(tmp_path, name, content, encoding="cp1252"), "name") == {"a": "café <&>"}
+
+
+OTHER_KINDS = {
+    "edges.json": b'{"head": "a", "relation": "@id", "tail": "b"}',
+    "nodes.json": b'[{"@id": "a", "name": "caf\xe9", "graphs": [1]}]',
+    "node-link.json": b'{"directed": true, "graph": {}, "nodes": [{"@id": "a"}], "links": []}',
+    "graphml.xml": f'<?xml version="1.0"?><graphml xmlns:rdf="{NAMESPACES["rdf"]}"/>'.encode(),
+    "gexf.xml": b'<?xml version="1.0"?><gexf version="1.3"/>',
+    "a.graphml": b"<graphml/>",
+    "a.gexf": b"<gexf/>",
+    "binary.xml": bytes(range(256)),
+    "empty.json": b"",
+    "damaged.json.gz": b"not gzip",
+}
+
+
+def test_other_kinds_of_file_are_no_ontologies(tmp_path):
+    for name, content in OTHER_KINDS.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "folder.json").mkdir()
+    names = [*OTHER_KINDS, "folder.json", "absent.json"]
+    assert [name for name in names if is_ontology(tmp_path / name, "UTF-8")] == []
+
+
+@pytest.mark.parametrize(("prologue", "start"), [("@prefix : <#> .", "#"), ("PREFIX : <terms/>", "terms/")])
+def test_a_relative_prefix_stays_relative(tmp_path, prologue, start):
+    fragment = read(tmp_path, "a.ttl", f"{prologue}\n:a :p <{start}b> .")
+    assert edges(fragment) == {f"{start}a {start}p {start}b"}
+
+
+@pytest.mark.parametrize(
+    ("extra", "description"),
+    [
+        ('<size rdf:nodeID="4f0c"/>', None),
+        ('<size rdf:nodeID="a:b c"/>', None),
+        ('<size rdf:parseType="Literal"/>', None),
+        ('<size rdf:parseType="Resource"><width>3</width></size>', None),
+        ('<description rdf:parseType="Literal"><p>A <b>big</b> dog.</p></description>', "A big dog."),
+        ("<description>A <b>big</b><br/> dog.</description>", "A big dog."),
+    ],
+)
+def test_slips_in_xml_that_leave_no_doubt(tmp_path, extra, description):
+    body = f'<rdf:Description rdf:ID="1a">{extra}<p><rdf:Description rdf:ID="2"/></p></rdf:Description>'
+    fragment = read(tmp_path, "a.rdf", xml(body))
+    assert (edges(fragment), entity_text(fragment, "description").get("#1a")) == ({"#1a p #2"}, description)
+
+
+def test_a_character_escaped_as_two_halves(tmp_path):
+    fragment = read(tmp_path, "a.nt", f'<{E}a> <{E}name> "\\ud83d\\udc15" .\n<{E}a> <{E}p> <{E}b> .')
+    assert (edges(fragment), entity_text(fragment, "name")) == ({"a p b"}, {"a": "\N{DOG}"})
 
 
 @pytest.mark.parametrize(
@@ -69,15 +127,14 @@ def test_relative_and_slightly_invalid_iris_stay_as_written(tmp_path, iri):
         "a.jsonld": json.dumps({"@id": E + "a", E + "p": {"@id": iri}}),
     }
     for name, content in files.items():
-        assert set(read(tmp_path, name, content).entity_ids) == {E + "a", iri}
+        assert entities(read(tmp_path, name, content)) == {"a", iri.removeprefix(E)}
 
 
 def test_schema_org_needs_no_fetching(tmp_path):
     book = {"@context": "https://schema.org", "id": E + "book", "type": "Book", "name": "Emma"}
-    book |= {"author": {"@id": E + "jane"}, "publisher": {"@type": "Organization", "name": "Murray"}}
+    book |= {"author": {"@id": E + "jane"}, "numberOfPages": 10**30}
     fragment = read(tmp_path, "a.jsonld", json.dumps(book))
     assert edges(fragment) == {"book rdf:type schema:Book", "book schema:author jane"}
-    assert "a name but no IRI (1)" in fragment.notes[0]
 
 
 def bomb(first):
@@ -93,18 +150,17 @@ BAD = [
     ("a.ttl", TURTLE + ":a :p <open .\n:a :p <b> .", "line 4"),
     ("a.ttl", TURTLE + ":a :p <open, <b> .", "'open, <b', which is not closed"),
     ("a.ttl", TURTLE.encode("latin-1"), "line 3: .*Save the file as UTF-8"),
-    ("a.ttl", TURTLE.encode("utf-16"), "Save the file as UTF-8"),
+    ("a.ttl", TURTLE.encode("utf-16-le"), "Save the file as UTF-8"),
     ("a.ttl", TURTLE + ":a :p " + "<<( :a :p " * 50_000 + ":b" + " )>>" * 50_000 + ".", "line 4: nested"),
     ("a.ttl.gz", gzip.compress(TURTLE.encode())[:-20], "Cannot read"),
     ("a.ttl", "<!DOCTYPE html>\n<html lang='en'></html>", "not RDF/XML: it begins with <html>"),
     ("a.owl", f'<Ontology xmlns="{NAMESPACES["owl"]}" xmlns:rdf="{NAMESPACES["rdf"]}"/>', "OWL/XML.*Save"),
     ("a.owl", "# zoo\nPrefix(:=<a:>)\nOntology()", "functional syntax.*Save"),
     ("a.owl", "Prefix: : <a:>\n", "Manchester"),
-    ("a.owl", "format-version: 1.2\n", "ending .obo"),
     ("a.rdf", XML.removesuffix("</rdf:RDF>"), "line 5: .*cut off"),
     ("a.rdf", xml("<A>\n<p></A>"), "line 5: .*mismatched"),
     ("a.rdf", xml("<A>\n<other:p/>\n\n</A>"), "line 5: .*other"),
-    ("a.rdf", xml("", encoding="Shift_JIS"), "as UTF-8"),
+    ("a.rdf", xml("", encoding="no-such-encoding"), "as UTF-8"),
     ("a.rdf", xml("<A><p>" * 51 + "</p></A>" * 51), "nested"),
     ("a.rdf", labelled("&e20;", bomb("lol")), "expands over the limit"),
     ("a.rdf", labelled("&e20;", bomb("")), "expands over the limit"),
@@ -134,13 +190,13 @@ def test_bad_files_name_the_cause(tmp_path, name, content, message):
 def test_the_limit_is_on_statements_and_not_on_lines(tmp_path, monkeypatch):
     for module in (rdf_syntax, rdf_xml):
         monkeypatch.setattr(module, "MAX_STATEMENT_BYTES", 1000)
-        monkeypatch.setattr(module, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(text, "CHUNK_LENGTH", 64)
     many = {
         "a.ttl": TURTLE + ":a :q <<( :a :p :b )>>; :p :b . " * 200,
         "a.rdf": xml(f'<rdf:Description rdf:about="{E}a"><p rdf:resource="{E}b"/></rdf:Description>' * 201),
     }
     for name, content in many.items():
-        assert len(read(tmp_path, name, content).triples) == 201
+        assert edge_rows(read(tmp_path, name, content)) == 201
     long = "x" * 1200
     for name, content in [
         ("a.ttl", TURTLE.replace("café", long)),
@@ -154,7 +210,7 @@ def test_the_limit_is_on_statements_and_not_on_lines(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("name", "content"), [("a.ttl", TURTLE), ("a.rdf", XML), ("a.jsonld", JSON_LD)])
 def test_the_limit_on_unpacked_size(tmp_path, monkeypatch, name, content):
     monkeypatch.setattr(rdf_syntax, "MAX_FILE_BYTES", 2 << 20)
-    monkeypatch.setattr(rdf_json, "MAX_JSON_LD_BYTES", 2 << 20)
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 2 << 20)
     with pytest.raises(GraphError, match="once unpacked"):
         read(tmp_path, name + ".gz", gzip.compress(content.encode() + b" " * (3 << 20), 1))
 
