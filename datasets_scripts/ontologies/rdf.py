@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from . import rdf_vocabulary as words
@@ -34,10 +35,11 @@ class _Reader:
         own = [iri for iri in members[words.OWL + "Ontology"] if iri.startswith(OBO)]
         self.own_prefixes = tuple(f"{start}#" for iri in own for start in (iri, re.sub(r"\.\w+$", "", iri)))
         self.cited: set[str] = set()  # What bookkeeping points at, such as a curator.
+        self._mark_wiki_pages()
+        self.why_no_entity = cache(contents.why_no_entity)  # The roles are final by now.
 
     def read(self) -> Ontology:
         contents, ontology = self.contents, self.ontology
-        self._mark_wiki_pages()
         for link in contents.links:
             self._add_link(link)
         contents.drop_values()
@@ -63,7 +65,7 @@ class _Reader:
             head, tail = tail, head
         if relation in (RDF_TYPE, SUBCLASS_OF) and tail in words.OBSOLETE_CLASSES:
             ontology.obsolete.add(head)
-        if reason := self.contents.why_no_entity(head):
+        if reason := self.why_no_entity(head):
             ontology.dropped[reason] += 1
             if reason in _CITING_ROLES and not words.is_built_in(relation):
                 self.cited.add(tail)
@@ -79,7 +81,7 @@ class _Reader:
             ontology.dropped[reason] += 1
             if reason != reasons.AXIOM:
                 self.cited.add(tail)
-        elif reason := self.contents.why_no_entity(tail):
+        elif reason := self.why_no_entity(tail):
             ontology.dropped[reason] += 1
         else:
             ontology.edges.append(link)
@@ -102,7 +104,7 @@ class _Reader:
         edges = [
             (head, relation, tail)
             for relation, tail in contents.expressions.implied_links(expression, kind_of)
-            if not (contents.why_no_entity(tail) or contents.expressions.is_expression(relation))
+            if not (self.why_no_entity(tail) or contents.expressions.is_expression(relation))
         ]
         ontology.edges += edges
         if edges:
@@ -126,8 +128,8 @@ class _Reader:
         described = declared.union(contents.stated_ids, *ontology.text.values())
         described.update(node for node, _ in ontology.synonyms)
         described -= only_cited.union(contents.blank_ids)  # A thing without an IRI needs an edge.
-        ontology.entities = {node for node in described if not contents.why_no_entity(node)}
-        ontology.obsolete = {node for node in ontology.obsolete if not contents.why_no_entity(node)}
+        ontology.entities = {node for node in described if not self.why_no_entity(node)}
+        ontology.obsolete = {node for node in ontology.obsolete if not self.why_no_entity(node)}
 
     def _choose_relations(self) -> None:
         ontology = self.ontology

@@ -77,7 +77,9 @@ class Contents:
             self.ontology.dropped[self.why_no_entity(subject) or reason] += rows
 
     def _set_role(self, node: str, role: str) -> None:
-        self.roles[node] = min(role, self.roles.get(node, role), key=lambda r: (r != reasons.PROPERTY, r))
+        """Of several roles, a property's wins, and then the alphabet. Row order has no say."""
+        if (old := self.roles.setdefault(node, role)) != role:
+            self.roles[node] = reasons.PROPERTY if reasons.PROPERTY in (old, role) else min(old, role)
 
     def _add_link(self, head: str, relation: str, tail: str) -> None:
         self.links.append((head, relation, tail))
@@ -92,7 +94,7 @@ class Contents:
             self._set_role(tail, role)
 
     def _add_literal(self, subject: str, predicate: str, literal: Literal) -> None:
-        if is_blank(subject) and subject not in self.roles:
+        if subject not in self.roles and is_blank(subject):
             self._blank_values.append((subject, predicate, literal.value))
         if role := words.text_role(predicate):
             column, rank = role

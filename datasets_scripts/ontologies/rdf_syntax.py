@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from sys import intern
 from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, RdfFormat, parse
@@ -33,18 +33,17 @@ _AFTER_TRIPLE_TERM_OPENS = re.compile(r"(?<=<<\()")
 def rdf_statements(path: Path, syntax: str, encoding: str) -> Iterator[Statement]:
     """IRIs come as they are written, even relative or slightly invalid ones."""
 
-    def node(term: Any) -> str:
-        if isinstance(term, BlankNode):
-            return intern(f"_:{term.value}")
+    @cache  # It also keeps one string for each node.
+    def node(term: Any) -> Any:
+        if not isinstance(term, NamedNode):
+            return f"_:{term.value}" if isinstance(term, BlankNode) else None
         if _RUNAWAY_IRI.search(iri := term.value.removeprefix(_NO_BASE)):
             raise GraphError(f"{path} has the IRI {excerpt(iri)}, which is not closed or not valid.")
-        return intern(iri)
+        return iri
 
-    for subject, predicate, value, _ in _quads(path, syntax, encoding):
-        if isinstance(value, NamedNode | BlankNode):
-            yield node(subject), node(predicate), node(value)
-        else:
-            yield node(subject), node(predicate), value if isinstance(value, Literal) else None
+    for quad in _quads(path, syntax, encoding):
+        value = quad.object
+        yield node(quad.subject), node(quad.predicate), value if isinstance(value, Literal) else node(value)
 
 
 def _quads(path: Path, syntax: str, encoding: str) -> Iterator[Quad]:
@@ -91,17 +90,19 @@ def _problem(error: Exception) -> str:
 def _text_pieces(path: Path, encoding: str) -> Iterator[tuple[int, bytes]]:
     """Yield (line number, UTF-8). A piece ends wherever a triple term opens, so that those can be counted."""
     line = 1
-    for _, text in text_chunks(path, encoding, MAX_FILE_BYTES):
-        for piece in _AFTER_TRIPLE_TERM_OPENS.split(text) if "<<(" in text else [text]:
+    for line, text in text_chunks(path, encoding, MAX_FILE_BYTES):
+        *earlier, last = _AFTER_TRIPLE_TERM_OPENS.split(text) if "<<(" in text else [text]
+        for piece in earlier:
             yield line, piece.encode()
             line += piece.count("\n")
+        yield line, last.encode()
     yield line, b"\n"  # After a harmless error, the parser skips to the end of the line.
 
 
 class _Feed:
     """The parser's input. It knows the line, and refuses to go on with a statement that is over a limit."""
 
-    def __init__(self, path: Path, pieces: Iterator[tuple[int, bytes]]) -> None:
+    def __init__(self, path: Path, pieces: Iterator[tuple[int, Any]]) -> None:
         self.path, self.pieces = path, pieces
         self.piece, self.position, self.line = b"", 0, 1
         self.pending_bytes = self.pending_levels = 0  # Since the last statement.
@@ -120,4 +121,4 @@ class _Feed:
         part = self.piece[self.position : self.position + size]
         self.position += len(part)
         self.pending_bytes += len(part)
-        return part
+        return bytes(part)

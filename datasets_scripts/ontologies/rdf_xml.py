@@ -6,6 +6,7 @@ CDATA, and slips that leave no statement in doubt.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
@@ -28,8 +29,8 @@ _REFERENCE = re.compile(r"&([^#;&\s]+);")
 _NOT_SELF_CONTAINED = "external DTDs and entities are never read. Write their content into the file."
 
 
-def plain_xml(path: Path, chunks: Iterator[tuple[int, str]]) -> Iterator[tuple[int, bytes]]:
-    """Yield (line number, a tag with the text before it), with entities expanded."""
+def plain_xml(path: Path, chunks: Iterator[tuple[int, str]]) -> Iterator[tuple[int, bytearray]]:
+    """Yield (line number, XML from a start tag on), with entities expanded."""
     rewriter = _Rewriter(path)
     try:
         for _, text in chunks:
@@ -39,10 +40,15 @@ def plain_xml(path: Path, chunks: Iterator[tuple[int, str]]) -> Iterator[tuple[i
     yield from rewriter.rewrite("")
 
 
+@lru_cache(256)
+def _attribute(pair: tuple[str, str]) -> str:
+    return f" {pair[0]}={quoteattr(pair[1])}"
+
+
 class _Rewriter:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.pieces: list[tuple[int, bytes]] = []
+        self.pieces: list[tuple[int, bytearray]] = []
         self.text: list[str] = []
         self.open = [_NODES]
         self.text_length = self.bytes_without_tag = self.bytes_read = self.bytes_written = 0
@@ -55,7 +61,7 @@ class _Rewriter:
         parser.EntityDeclHandler = self._declare_entity
         parser.NotStandaloneHandler = self._refuse_external  # Else unknown entities would vanish unseen.
 
-    def rewrite(self, block: str) -> list[tuple[int, bytes]]:
+    def rewrite(self, block: str) -> list[tuple[int, bytearray]]:
         """An empty block ends the file."""
         self.pieces = []
         self.bytes_read += len(block)
@@ -70,18 +76,19 @@ class _Rewriter:
         return self.pieces
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
-        if len(self.open) > MAX_NESTING:
+        depth, place = len(self.open), self.open[-1]
+        if depth > MAX_NESTING:
             raise self._error(TOO_DEEP)
-        if len(self.open) == 1:
+        if depth == 1:
             self._check_root(name, attributes)
-        place = self.open[-1]
-        if place == _NODES and ":" not in name and len(self.open) > 2 and "".join(self.text).strip():
+        if ":" not in name and place == _NODES and depth > 2 and "".join(self.text).strip():
             place = self.open[-1] = _TEXT  # HTML in a comment, without the parseType that it should have.
         if place in (_TEXT, _MARKUP):
             self.open.append(_MARKUP)
             return
-        self.open.append(_NODES if name.rpartition(":")[2] == "RDF" else self._tidy(place, attributes))
-        self._write(f"<{name}{''.join(f' {key}={quoteattr(value)}' for key, value in attributes.items())}>")
+        is_wrapper = depth == 1 and name.rpartition(":")[2] == "RDF"
+        self.open.append(_NODES if is_wrapper else self._tidy(place, attributes))
+        self._write(f"<{name}{''.join(map(_attribute, attributes.items()))}>")
 
     def _tidy(self, place: int, attributes: dict[str, str]) -> int:
         """Put right the element's attributes, and return what it holds."""
@@ -106,10 +113,14 @@ class _Rewriter:
             raise self._error(TOO_LONG)
 
     def _write(self, tag: str) -> None:
-        piece = (escape("".join(self.text)) + tag).encode()
-        self.pieces.append((self.parser.CurrentLineNumber, piece))
+        text = "".join(self.text).strip()
+        piece = (escape(text) + tag if text else tag).encode()
         self.text, self.text_length, self.bytes_without_tag = [], 0, 0
         self.bytes_written += len(piece)
+        if tag[1] == "/" and self.pieces:  # Each piece costs the parser a call.
+            self.pieces[-1][1].extend(piece)
+        else:
+            self.pieces.append((self.parser.CurrentLineNumber, bytearray(piece)))
         if self.bytes_written > MAX_XML_GROWTH * self.bytes_read + MAX_STATEMENT_BYTES:
             raise self._error(f"its DTD expands the file over the limit of {MAX_XML_GROWTH} times its size.")
 
