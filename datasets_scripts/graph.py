@@ -51,6 +51,7 @@ class KnowledgeGraph:
         ids_are_iris: Whether RDF or OBO was read, so that an id such as PO:0009005 stands for an IRI.
         split_is_given: Whether the split is the source's own. If not, iHT drew it.
         rows: What became of the rows of each of a user's own files. They are not saved.
+        prepared_from: In a graph that was saved, its `source_files()`.
     """
 
     entities: pa.Table
@@ -69,6 +70,7 @@ class KnowledgeGraph:
     ids_are_iris: bool = False
     split_is_given: bool = True
     rows: tuple[RowCount, ...] = ()
+    prepared_from: tuple[tuple[str, int], ...] = ()
 
     def __post_init__(self) -> None:
         _check_table("entities", self.entities, ENTITY_SCHEMA)
@@ -127,13 +129,19 @@ class KnowledgeGraph:
 
         Another graph already there is replaced only with `overwrite`. Other files are never touched.
         """
-        prepared.write_folder(self, Path(directory), overwrite)
+        fields = vars(self) | {"prepared_from": self.source_files()}
+        prepared.write_folder(fields, Path(directory), overwrite, [count.path for count in self.rows])
+
+    def source_files(self) -> list[tuple[str, int]]:
+        """The base name and size of each file that it came from. No output may replace such a file."""
+        paths = (count.path for count in self.rows)
+        return [*self.prepared_from, *((path.name, path.stat().st_size) for path in paths if path.is_file())]
 
     def to_datasets(self) -> dict[str, DatasetDict]:
         """By config ("triples", "entities", ...), what `load_dataset` gives for the saved folder."""
         from datasets import Dataset, DatasetDict  # Takes seconds, and little else needs it.
 
-        tables = prepared.to_tables(self)
+        tables = prepared.to_tables(vars(self))
         return {
             config: DatasetDict({split: Dataset(tables[table]) for split, table in splits.items()})
             for config, splits in prepared.configs(tables).items()

@@ -1,25 +1,22 @@
 """The prepared folder: Parquet tables, a README that names them for `load_dataset`, and a manifest."""
 
-from __future__ import annotations
-
 import hashlib
 import json
-import os
 import re
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .errors import GraphError
+from .files.saving import SavedFolder, claimed
 from .schema import ENTITY_SCHEMA, RELATION_SCHEMA, with_all_columns
 
-if TYPE_CHECKING:
-    from .graph import KnowledgeGraph
+Fields = Mapping[str, Any]  # a graph's, by name
 
 FORMAT_VERSION = 2
 MANIFEST = "iht_graph.json"
@@ -34,7 +31,7 @@ _CONFIGS = {
     "negatives": {"validation": "validation_negatives", "test": "test_negatives"},
 }
 TRIPLE_TABLES = (*_CONFIGS["triples"].values(), *_CONFIGS["negatives"].values())
-_FILES = {table: f"{table}.parquet" for splits in _CONFIGS.values() for table in splits.values()}
+TABLE_FILES = {table: f"{table}.parquet" for splits in _CONFIGS.values() for table in splits.values()}
 # The fields that the manifest holds, beside the checksums.
 _DETAILS = {
     "name": str,
@@ -55,21 +52,26 @@ _README_BODY = """\
 In the default config, `triples`, the columns `head`, `relation` and `tail` are row numbers in the configs
 `entities` and `relations`. A config `negatives`, where there is one, holds triples known to be false.
 """
+_README_AS_WRITTEN = re.compile(
+    r"---\ntags:\n- knowledge-graph\nconfigs:\n([- ] .*\n)+---\n"
+    + re.sub(r"\\{.*?}", "[0-9,]+", re.escape(_README_BODY))
+    + r"(\n(License|Credit): .*\n)*"
+)
 
 
 def is_prepared(folder: Path) -> bool:
-    return (folder / MANIFEST).exists()
+    return SavedFolder(folder, MANIFEST).read(lambda current: (current / MANIFEST).exists())
 
 
 def damaged(folder: Path, problem: str) -> GraphError:
     return GraphError(f"The prepared graph in {folder} is damaged: {problem} Prepare it again.")
 
 
-def to_tables(graph: KnowledgeGraph) -> dict[str, pa.Table]:
+def to_tables(fields: Fields) -> dict[str, pa.Table]:
     """The graph's tables, less the empty ones: `load_dataset` fails on a split without rows."""
-    tables = {"entities": graph.entities, "relations": graph.relations}
+    tables = {"entities": fields["entities"], "relations": fields["relations"]}
     for table in TRIPLE_TABLES:
-        if len(triples := getattr(graph, table)):
+        if len(triples := fields[table]):
             tables[table] = pa.table(list(triples.T), schema=TRIPLE_SCHEMA)
     return tables
 
@@ -85,15 +87,21 @@ def configs(tables: Mapping[str, pa.Table]) -> dict[str, dict[str, str]]:
 
 def table_files(folder: Path) -> list[str]:
     """The Parquet files that the manifest in `folder` lists."""
-    return [_FILES[table] for table in _read_manifest(folder)["sha256"]]
+    return [TABLE_FILES[table] for table in _read_manifest(folder)["sha256"]]
 
 
 def read_folder(folder: Path) -> dict[str, Any]:
-    """The fields of the `KnowledgeGraph` saved in `folder`."""
+    """The fields of the graph saved in `folder`."""
+    return SavedFolder(folder, MANIFEST).read(_read_files)
+
+
+def _read_files(folder: Path) -> dict[str, Any]:
     manifest = _read_manifest(folder)
     fields = {key: manifest[key] for key in _DETAILS}
+    fields["prepared_from"] = tuple(map(tuple, manifest.get("source_files", ())))
+    fields |= dict.fromkeys(TRIPLE_TABLES, np.empty((0, 3), np.int32))
     for table, checksum in manifest["sha256"].items():
-        path = folder / _FILES[table]
+        path = folder / TABLE_FILES[table]
         try:
             if _sha256(path) != checksum:
                 raise damaged(folder, f"{path.name} has been cut off or changed.")
@@ -114,33 +122,24 @@ def read_folder(folder: Path) -> dict[str, Any]:
     return fields
 
 
-def write_folder(graph: KnowledgeGraph, folder: Path, overwrite: bool) -> None:
-    tables = to_tables(graph)
-    new_files = [MANIFEST, README, *(_FILES[table] for table in tables)]
+def write_folder(fields: Fields, folder: Path, overwrite: bool, inputs: Collection[Path]) -> None:
+    """`inputs` are the files that the graph was read from, which are never replaced."""
+    saved = SavedFolder(folder, MANIFEST)
     try:
-        old_files = _our_files(folder)
-        if old_files and not overwrite:
-            if _holds(folder, graph):
-                return
-            raise GraphError(
-                f"{folder} holds another graph, or a damaged one. Pass --overwrite to replace it."
-            )
-        for name in new_files:
-            if name not in old_files and os.path.lexists(folder / name):
-                raise GraphError(
-                    f"{folder / name} is in the way, and is not ours to replace. Use another folder."
-                )
-        folder.mkdir(parents=True, exist_ok=True)
-        # Inside the folder, so that every move is a rename on one file system.
-        with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as scratch:
-            staged, retired = Path(scratch), Path(scratch, "old")
-            retired.mkdir()
-            _write_files(graph, tables, staged)
-            # The manifest leaves last and arrives first, so what a kill leaves behind is known as ours.
-            _move_all(
-                [(folder / name, retired / name) for name in reversed(old_files)]
-                + [(staged / name, folder / name) for name in new_files]
-            )
+        with claimed(folder):
+            if is_prepared(folder) and not overwrite:
+                if not _holds(folder, fields):
+                    raise GraphError(
+                        f"{folder} holds another graph, or a damaged one. Pass --overwrite to replace it."
+                    )
+                if saved.current() == folder and (folder / README).exists():
+                    return
+            ours = _our_files(saved)
+            for path in inputs:
+                if path.resolve() in {(folder / name).resolve() for name in ours}:
+                    raise GraphError(f"Saving would replace {path}, an input. Use another folder.")
+            with saved.replacing(ours, _readme_for_subfolder) as draft:
+                _write_files(fields, draft)
     except OSError as error:
         raise GraphError(f"Cannot write to {folder}: {_reason(error)}.") from error
 
@@ -161,52 +160,54 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         case {
             "format_version": int(),
             "sha256": dict(tables),
-        } if {"entities", "relations", "train"} <= tables.keys() <= _FILES.keys() and all(
+        } if {"entities", "relations", "train"} <= tables.keys() <= TABLE_FILES.keys() and all(
             isinstance(manifest.get(key), kind) for key, kind in _DETAILS.items()
         ):
             return manifest
     raise damaged(folder, f"{MANIFEST} is incomplete.")
 
 
-def _our_files(folder: Path) -> list[str]:
-    """The files of the graph already in `folder`, manifest first."""
-    if not is_prepared(folder):
-        return []
-    try:
-        tables = _read_manifest(folder)["sha256"]
-    except GraphError:
-        tables = _FILES  # A damaged graph must still be replaceable.
-    names = [MANIFEST, README, *(_FILES[table] for table in tables)]
-    return [name for name in names if (folder / name).is_file()]
+def _our_files(saved: SavedFolder) -> set[str]:
+    """The files of the graph already there. A README that the user has edited is the user's."""
+    folder, names = saved.path, saved.unsettled_files() - {README}
+    readme = (folder / README).read_text("utf-8", "replace") if (folder / README).is_file() else ""
+    if _README_AS_WRITTEN.fullmatch(readme):
+        # It names the tables too, so a graph whose manifest is damaged can still be replaced.
+        names |= {README, *(name for name in TABLE_FILES.values() if f"path: {name}" in readme)}
+    if (folder / MANIFEST).exists():
+        names.add(MANIFEST)
+        with suppress(GraphError):
+            names.update(table_files(folder))
+    return names
 
 
-def _holds(folder: Path, graph: KnowledgeGraph) -> bool:
+def _holds(folder: Path, fields: Fields) -> bool:
     """Compares rows and not checksums, since Parquet bytes change with the version of pyarrow."""
     try:
-        saved = graph.load(folder)
+        saved = read_folder(folder)
     except GraphError:
         return False
-    same_details = all(
-        getattr(saved, key) == getattr(graph, key) for key in _DETAILS if key != "duplicates_dropped"
-    )
-    return same_details and to_tables(saved) == to_tables(graph) and (folder / README).exists()
+    same_details = all(saved[key] == fields[key] for key in _DETAILS if key != "duplicates_dropped")
+    return same_details and to_tables(saved) == to_tables(fields)
 
 
-def _write_files(graph: KnowledgeGraph, tables: Mapping[str, pa.Table], folder: Path) -> None:
+def _write_files(fields: Fields, folder: Path) -> None:
+    tables = to_tables(fields)
     for table, rows in tables.items():
-        with (folder / _FILES[table]).open("wb") as file:
+        with (folder / TABLE_FILES[table]).open("wb") as file:
             pq.write_table(rows, file, row_group_size=_ROW_GROUP)
-    checksums = {table: _sha256(folder / _FILES[table]) for table in tables}
+    checksums = {table: _sha256(folder / TABLE_FILES[table]) for table in tables}
     manifest = {
         "format_version": FORMAT_VERSION,
-        **{key: getattr(graph, key) for key in _DETAILS},
+        **{key: fields[key] for key in _DETAILS},
+        "source_files": fields["prepared_from"],
         "sha256": checksums,
     }
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
-    (folder / README).write_text(_readme(graph, tables, checksums), "utf-8")
+    (folder / README).write_text(_readme(fields, tables, checksums), "utf-8")
 
 
-def _readme(graph: KnowledgeGraph, tables: Mapping[str, pa.Table], checksums: Mapping[str, str]) -> str:
+def _readme(fields: Fields, tables: Mapping[str, pa.Table], checksums: Mapping[str, str]) -> str:
     """The YAML holds none of the user's text, and the body holds it only escaped."""
     # `datasets` caches a local folder by its base name and YAML alone. The hash keeps that cache fresh.
     content_hash = hashlib.sha256(json.dumps(checksums).encode()).hexdigest()
@@ -215,31 +216,23 @@ def _readme(graph: KnowledgeGraph, tables: Mapping[str, pa.Table], checksums: Ma
         lines += [f"- config_name: {config}", f"  description: sha256 {content_hash}"]
         lines += ["  default: true", "  data_files:"] if config == "triples" else ["  data_files:"]
         for split, table in splits.items():
-            lines += [f"  - split: {split}", f"    path: {_FILES[table]}"]
-    triples = sum(map(len, graph.splits.values()))
-    body = _README_BODY.format(entities=graph.num_entities, relations=graph.num_relations, triples=triples)
-    terms = {"License": graph.license, "Credit": graph.credit}
+            lines += [f"  - split: {split}", f"    path: {TABLE_FILES[table]}"]
+    triples = sum(len(fields[table]) for table in _CONFIGS["triples"].values())
+    entities, relations = len(fields["entities"]), len(fields["relations"])
+    body = _README_BODY.format(entities=entities, relations=relations, triples=triples)
+    terms = {"License": fields["license"], "Credit": fields["credit"]}
     paragraphs = [f"{label}: {_escaped(text)}\n" for label, text in terms.items() if text]
     return "\n".join([*lines, "---", body, *paragraphs])
+
+
+def _readme_for_subfolder(draft: Path) -> dict[str, str]:
+    """Has plain `load_dataset` read the pending version too."""
+    return {README: (draft / README).read_text("utf-8").replace("    path: ", f"    path: {draft.name}/")}
 
 
 def _escaped(text: str) -> str:
     """One line that Markdown shows as it is: whatever could be markup becomes a character reference."""
     return re.sub(r"[^\w .,;()'-]|_", lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Make every move, or none: an error or Ctrl-C undoes those made so far."""
-    started = []
-    try:
-        for source, target in moves:
-            started.append((source, target))
-            os.replace(source, target)
-    except BaseException:
-        for source, target in reversed(started):
-            if not source.exists():
-                os.replace(target, source)
-        raise
 
 
 def _sha256(path: Path) -> str:

@@ -63,6 +63,12 @@ def test_delimited_files_mark_formulas_and_change_nothing_else(written, ending):
     assert path.read_bytes().startswith(b"\xef\xbb\xbf") == (ending == ".csv")
 
 
+def test_a_reader_can_tell_our_apostrophe_from_one_in_the_text(written):
+    labels = {"-5": "'-5", "'-5": "''-5", "'' =1": "''' =1", "'a": "'a", "'": "'"}
+    _, *rows = read_delimited(written([suggestion(1, label) for label in labels], ".csv"))
+    assert [row[1] for row in rows] == list(labels.values())
+
+
 def test_evidence_reads_as_text_by_name(written):
     row = suggestion(1, name=str.upper)
     row["similar"] *= 2

@@ -162,12 +162,11 @@ def test_a_damaged_checkpoint_is_refused(hub, iht, copy, name):
 
 
 def test_unfinished_mixed_and_foreign_folders_are_refused(hub, iht, checkpoint, encoder, tmp_path):
-    running, saving, mixed = (shutil.copytree(checkpoint, tmp_path / name) for name in "abc")
+    running, mixed = (shutil.copytree(checkpoint, tmp_path / name) for name in "ab")
     StateFolder(running).write(RunState({}), {})
-    (saving / ".saving-1").mkdir()
     new_model(random_graph(20, 60, 0), encoder).save_pretrained(tmp_path / "other")
     shutil.copy(tmp_path / "other" / "graph.safetensors", mixed)
-    causes = {running: "--resume", saving: "cut off", mixed: "another graph", encoder: "no link predictor"}
+    causes = {running: "--resume", mixed: "another graph", encoder: "no link predictor"}
     for folder, cause in (causes | {tmp_path / "absent": "neither"}).items():
         done = iht("push", folder, REPO)
         assert done.status == 2 and cause in done.err and not hub.requests

@@ -35,7 +35,7 @@ def test_a_crash_at_any_step_resumes_to_the_same_weights(
 
 def test_a_crash_while_saving_the_model_resumes(graph, encoder, checkpoint, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(PowerCut):
-        patch.setattr(IHTForLinkPrediction, "save_pretrained", cut_power)
+        patch.setattr(IHTForLinkPrediction, "write_files", cut_power)
         train_tiny(graph, encoder, tmp_path, max_steps=60)
     train_tiny(graph, encoder, tmp_path, resume=True)
     assert same_weights(checkpoint, tmp_path)

@@ -107,7 +107,7 @@ def test_a_model_that_has_learned_nothing_claims_little(tmp_path, held_out):
 )
 def test_a_mistake_names_its_cause_and_leaves_earlier_output(iht, checkpoint, tmp_path, options, cause):
     (tmp_path / "links.csv").write_text("earlier")
-    done = iht("suggest", checkpoint, "--output_file", tmp_path / "links.csv", *options)
+    done = iht("suggest", checkpoint, "--output_file", tmp_path / "links.csv", "--overwrite", *options)
     assert done.status == 2 and cause in done.err
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
@@ -130,7 +130,7 @@ def test_a_refit_trains_on_every_edge_and_keeps_the_figures_from_before(
         evaluate_model(after, graph)
 
     with monkeypatch.context() as patch, pytest.raises(PowerCut):
-        patch.setattr(type(after), "save_pretrained", cut_power)
+        patch.setattr(type(after), "write_files", cut_power)
         train(graph, encoder, tmp_path / "cut", max_steps=20, refit=True)
     train(graph, encoder, tmp_path / "cut", resume=True)
     assert same_weights(tmp_path / "after", tmp_path / "cut")

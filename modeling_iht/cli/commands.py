@@ -14,8 +14,10 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 from datasets_scripts import KnowledgeGraph, load_graph
+from datasets_scripts.prepared import is_prepared
 
 from ..models.base_config import LinkPredictorConfig
+from ..models.checkpoint import read_current
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
@@ -31,8 +33,12 @@ READING = ("entities", "relations", "head_column", "relation_column", "tail_colu
 
 
 def prepare(arguments: Namespace) -> None:
+    output = Path(arguments.output_dir)
+    is_in_place = any(Path(source).resolve() == output.resolve() for source in arguments.dataset)
+    if is_in_place and arguments.overwrite and is_prepared(output):
+        raise IHTError(f"Saving would replace {output}, an input. Use another folder.")
     graph = _read_graph(arguments, seed=arguments.seed, split=arguments.split)
-    graph.save(arguments.output_dir, overwrite=arguments.overwrite)
+    graph.save(output, overwrite=arguments.overwrite)
     _warn(graph)
     _show(arguments, graph.summary(), tables.graph_summary)
 
@@ -86,8 +92,9 @@ def suggest(arguments: Namespace) -> None:
     from ..completion import outputs, suggestions
     from ..training.hardware import uses_gpu
 
-    outputs.check_outputs(arguments.output_file, arguments.report)
     model = _load(arguments.model).to("cuda" if uses_gpu() else "cpu")
+    files = arguments.output_file, arguments.report
+    outputs.check_outputs(model, *files, arguments.overwrite)
     options = {name: getattr(arguments, name) for name in SUGGESTING}
     with tqdm(desc="questions", leave=False, disable=None) as bar:
 
@@ -96,13 +103,13 @@ def suggest(arguments: Namespace) -> None:
             bar.update(done - bar.n)
 
         found = suggestions.suggest(model, on_progress=show, **options)
-    outputs.write_outputs(model, found, arguments.output_file, arguments.report)
+    outputs.write_outputs(model, found, *files, arguments.overwrite)
     for note in found.notes:
         print(f"note: {note}", file=sys.stderr)
     figures = {key: value for key, value in found.assessment.items() if key != "calibration"}
     result = {"suggestions": found.rows, "meaning": found.meaning, "notes": found.notes, **figures}
     _show(arguments, result, tables.suggestions)
-    print(f"Wrote {' and '.join(filter(None, (arguments.output_file, arguments.report)))}.", file=sys.stderr)
+    print(f"Wrote {' and '.join(filter(None, files))}.", file=sys.stderr)
 
 
 def add(arguments: Namespace) -> None:
@@ -156,9 +163,10 @@ def _show(arguments: Namespace, result: Any, as_text: Callable[[Any], str]) -> N
 def _load(source: str) -> LinkPredictor:
     """With the installed classes, so that no code from the checkpoint runs."""
     try:
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+        config = read_current(source, partial(AutoConfig.from_pretrained, trust_remote_code=False))
         if not isinstance(config, LinkPredictorConfig):
             raise IHTError(f"{source} holds a {config.model_type} model, not one that `iht train` saved.")
+        config.name_or_path = source
         return AutoModel.from_pretrained(source, config=config, dtype=torch.float32, trust_remote_code=False)
     except IHTError:
         raise

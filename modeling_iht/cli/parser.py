@@ -111,6 +111,9 @@ def _add_suggest_options(suggest: ArgumentParser) -> None:
         "--output_file", required=True, metavar="FILE", help=".csv, .tsv, .xlsx, .parquet or .ttl"
     )
     suggest.add_argument("--report", metavar="FILE.html", help="also write a report that opens offline")
+    suggest.add_argument(
+        "--overwrite", action="store_true", help="also replace a file that is not untouched output of suggest"
+    )
     suggest.add_argument("--relation", help="id or name; by default all")
     suggest.add_argument("--top_k", type=int, default=100, metavar="K", help="default 100")
     suggest.add_argument(

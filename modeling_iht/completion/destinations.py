@@ -3,11 +3,13 @@
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..models.errors import IHTError
+from ..models.saving import claimed, move_into_place, scratch
 
 
 def check_ending(path: str | Path, endings: Collection[str]) -> None:
@@ -38,18 +40,16 @@ def staged_files(*paths: str | Path) -> Iterator[list[Path]]:
         targets = [Path(os.path.realpath(path)) for path in paths]  # so that a link stays a link
         drafts = []
         for path, target in zip(paths, targets, strict=True):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix=".saving-", dir=target.parent))
-            drafts.append(Path(folder, Path(path).name))
+            job = f".writing-{zlib.crc32(os.fsencode(target.name)):08x}"  # a name itself may be too long
+            cleanup.enter_context(claimed(target.parent, job=job))
+            drafts.append(cleanup.enter_context(scratch(target.parent, job)) / Path(path).name)
         yield list(drafts)
         for path, draft, target in zip(paths, drafts, targets, strict=True):
             check_writable(path)
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
             if target.exists():
                 shutil.copymode(target, draft)
         for draft, target in zip(drafts, targets, strict=True):
-            draft.replace(target)
+            move_into_place(draft, target)
 
 
 @contextmanager

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from .destinations import check_ending, check_writable, staged_files
 from .suggestion_columns import COLUMNS, FIGURES, LABELS, Row, flat_cells
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".ttl")
 # Some spreadsheets trim a cell first, and East Asian Excel also runs the full-width signs.
-FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# Leading apostrophes count too, so that a reader can always take one away and get the very text back.
+FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
 def check_destination(path: str | Path) -> None:
@@ -52,13 +56,10 @@ def _never_a_formula(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
-def _write_parquet(rows: Sequence[Row], path: Path) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
+def parquet_schema() -> pa.Schema:
     labels = [(column, pa.string()) for column in LABELS]
     triples = pa.list_(pa.struct(labels))
-    schema = pa.schema(
+    return pa.schema(
         [
             ("rank", pa.int64()),
             *labels,
@@ -67,5 +68,8 @@ def _write_parquet(rows: Sequence[Row], path: Path) -> None:
             ("similar", triples),
         ]
     )
+
+
+def _write_parquet(rows: Sequence[Row], path: Path) -> None:
     with path.open("wb") as file:
-        pq.write_table(pa.Table.from_pylist(list(rows), schema), file)
+        pq.write_table(pa.Table.from_pylist(list(rows), parquet_schema()), file)

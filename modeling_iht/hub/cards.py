@@ -6,8 +6,8 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from ..models.card_text import SNIPPET, with_checksum
 from ..models.link_predictor import LinkPredictor
-from ..models.upload import SNIPPET
 
 METRICS = {"mrr": "MRR", "mr": "MR", "hits_at_1": "Hits@1", "hits_at_3": "Hits@3", "hits_at_10": "Hits@10"}
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -39,7 +39,7 @@ def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
             head=repr(graph.entities.ids[head]), relation=repr(graph.relations.ids[relation])
         ),
     )
-    return str(card) + "\n"
+    return with_checksum(f"{card}\n")
 
 
 def _metadata(record: dict[str, Any], encoder: str) -> ModelCardData:

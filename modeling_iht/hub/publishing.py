@@ -8,13 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import CommitOperationAdd
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils.sha import sha_fileobj
 
 from datasets_scripts import prepared
 
+from ..models.checkpoint import CONFIG_FILE, checkpoint_folder
 from ..models.errors import IHTError
-from ..models.upload import CONFIG_FILE, MODEL_FILES, Destination, Files, addressed, checkpoint_files, size_of
+from ..models.saving import SavedFolder
+from ..models.upload import MODEL_FILES, Destination, Files, addressed, checkpoint_files
 
 REQUIRED_TABLES = {"entities", "relations", "train"}
 TABLES = {*REQUIRED_TABLES, *prepared.TRIPLE_TABLES}
@@ -30,14 +33,19 @@ def push(
     repo_type = "dataset" if prepared.is_prepared(folder) else "model"
     again = shlex.join(["iht", "push", str(folder), repo_id, *["--public"] * public])
     destination = Destination(repo_id, repo_type, not public, f"Nothing is lost. To try again, run: {again}")
-    if repo_type == "dataset":
-        files, replaces = _graph_files(folder), DATASET_FILES
-    else:
-        files, replaces = checkpoint_files(folder, folder, destination.token, say), MODEL_FILES
-    url = destination.create()
-    if repo_type == "model":
-        files = addressed(files, destination.repo_id)
-    commit = destination.commit(files, replaces, say, commit_message=f"Upload {repo_type}")
+
+    def upload(current: Path) -> tuple[str, list[CommitOperationAdd]]:
+        if repo_type == "dataset":
+            files = _graph_files(current)
+            return destination.create(), destination.upload(files, say)
+        files = checkpoint_files(current, current, destination.token, say)
+        return destination.create(), destination.upload(addressed(files, destination.repo_id), say)
+
+    index, replaces = (
+        (prepared.MANIFEST, DATASET_FILES) if repo_type == "dataset" else (CONFIG_FILE, MODEL_FILES)
+    )
+    url, additions = SavedFolder(folder, index).read(upload)  # again, if a save came in between
+    commit = destination.commit(additions, replaces, commit_message=f"Upload {repo_type}")
     say(f"Pushed to {url}")
     return {
         "url": url,
@@ -45,7 +53,7 @@ def push(
         "repo_type": repo_type,
         "private": not public,
         "commit": commit.oid,
-        "files": {name: size_of(content) for name, content in files.items()},
+        "files": {addition.path_in_repo: addition.upload_info.size for addition in additions},
     }
 
 
@@ -74,9 +82,8 @@ def check_destination(repo_id: str) -> None:
 def _check_finished(folder: Path) -> None:
     if (folder / ".resume" / "state.safetensors").exists():
         raise IHTError(f"{folder} holds an unfinished run. Finish it first, with `iht train --resume`.")
-    if leftover := next(folder.glob(".saving-*"), None):
-        raise IHTError(f"{folder} is unfinished: {leftover.name} is a save that is under way or was cut off.")
-    if not (prepared.is_prepared(folder) or (folder / CONFIG_FILE).exists()):
+    is_checkpoint = checkpoint_folder(folder).read(lambda current: (current / CONFIG_FILE).exists())
+    if not (is_checkpoint or prepared.is_prepared(folder)):
         raise IHTError(
             f"{folder} is neither a checkpoint nor a prepared graph: "
             f"there is no {CONFIG_FILE} or {prepared.MANIFEST}."

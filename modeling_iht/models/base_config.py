@@ -1,11 +1,16 @@
 """What the configs of both model families share."""
 
+import inspect
+import shutil
+from dataclasses import fields
+from pathlib import Path
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
 from .checkpoint import FORMAT_VERSION
 from .errors import IHTError
+from .saving import SavedFolder
 
 TEXT_FORMS = ("full", "names", "descriptions")
 
@@ -48,6 +53,28 @@ class LinkPredictorConfig(PreTrainedConfig):
             if (value := getattr(self, name)) not in choices:
                 raise IHTError(f"{name} must be {' or '.join(map(str, choices))}, not {value!r}.")
         super().__post_init__(**kwargs)
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        result = super().from_dict(config_dict, **kwargs)
+        config = result[0] if isinstance(result, tuple) else result
+        config._as_read = dict(config_dict)
+        return result
+
+    def changed_settings(self) -> dict[str, Any]:
+        """What the caller has set since this config was read from its file."""
+        as_read = getattr(self, "_as_read", {})
+        names = {field.name for field in fields(self)} - {field.name for field in fields(PreTrainedConfig)}
+        names &= as_read.keys() - self.sub_configs.keys()
+        return {name: getattr(self, name) for name in names if getattr(self, name) != as_read[name]}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_dict().items() if name != "_as_read"}
+
+    def save_pretrained(self, save_directory: str | Path, *args: Any, **kwargs: Any) -> None:
+        super().save_pretrained(save_directory, *args, **kwargs)
+        # transformers has copied saving.py, which only imports the writer from a package that may be absent.
+        shutil.copyfile(inspect.getfile(SavedFolder), Path(save_directory, "saving.py"))
 
     def to_diff_dict(self) -> dict[str, Any]:
         """Saves every setting of the encoder, so a later change of defaults cannot alter a checkpoint."""

@@ -1,50 +1,65 @@
-"""Writing a checkpoint's files safely, and finding and reading them again."""
+"""A checkpoint's files: their names, and finding and reading them."""
 
 import hashlib
-import os
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
+from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file
 
 from .errors import IHTError
+from .saving import SavedFolder
+
+Result = TypeVar("Result")
 
 FORMAT_VERSION = 1
+CONFIG_FILE, CARD_FILE, RECORD_FILE = "config.json", "README.md", "training_run.json"
 GRAPH_FILE = "graph.safetensors"
 TABLE_FILE = "entity_table.safetensors"
 WEIGHTS_FILE = "model.safetensors"
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
+CODE_FILES = {path.name for path in Path(__file__).parent.glob("[!_]*.py")}
+# Every name that saving a model of either family may write.
+SAVED_FILES = {
+    *(CONFIG_FILE, CARD_FILE, RECORD_FILE, WEIGHTS_FILE, GRAPH_FILE, TABLE_FILE),
+    *(*TOKENIZER_FILES, *CODE_FILES),
+}
 
 
-@contextmanager
-def staged(directory: Path) -> Iterator[Path]:
-    """Yields an empty folder whose files move into `directory` once all of them are written and on disk.
-
-    Files move one by one, rather than the folder as a whole, so that a user's other files stay and
-    `directory` may be a mount point. config.json goes last: without it a folder is no model yet.
-    """
-    directory.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".saving-", dir=directory) as staging:
-        yield Path(staging)
-        files = sorted(Path(staging).iterdir(), key=lambda file: file.name == "config.json")
-        ordinary = Path(staging, ".mode")  # safetensors ignores the umask, and lets only the owner read
-        ordinary.touch()
-        for file in files:
-            file.chmod(ordinary.stat().st_mode)
-            with file.open("r+b") as written:
-                os.fsync(written.fileno())
-        for file in files:
-            file.replace(directory / file.name)
+def checkpoint_folder(path: str | Path) -> SavedFolder:
+    return SavedFolder(Path(path), CONFIG_FILE)
 
 
-def read_tensors(path: str | Path) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
-    """A safetensors file's tensors, which are mapped into memory rather than read, and its metadata."""
+def read_current(source: str | Path, reader: Callable[[str], Result]) -> Result:
+    """`reader` of the folder with a checkpoint's latest files. A Hub name reaches it as it is."""
+    return checkpoint_folder(source).read(
+        lambda folder: reader(str(source if folder == Path(source) else folder))
+    )
+
+
+def data_files(config: Mapping[str, Any]) -> set[str]:
+    """What the model that a `config.json` describes loads from, beside its code."""
+    names = {CONFIG_FILE, WEIGHTS_FILE, GRAPH_FILE}
+    if config["model_type"] == "iht":
+        names.add(TABLE_FILE)
+    if config.get("encoder_config") or config.get("num_words"):
+        names.update(TOKENIZER_FILES)
+    return names
+
+
+def code_files(config: Mapping[str, Any], folder: Path) -> set[str]:
+    """The modules that a `config.json` names, and those that they import."""
+    modules = [folder / f"{name.split('.')[0]}.py" for name in config["auto_map"].values()]
+    return {Path(file).name for module in modules for file in (module, *get_relative_import_files(module))}
+
+
+def read_tensors(path: str | Path, backend: str = "mmap") -> tuple[dict[str, torch.Tensor], dict[str, str]]:
+    """A safetensors file's tensors, by default mapped into memory rather than read, and its metadata."""
     try:
-        with safe_open(path, framework="pt") as file:
+        with safe_open(path, framework="pt", backend=backend) as file:
             return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
     except (SafetensorError, OSError) as error:
         raise IHTError(f"{path} is cut off or damaged ({error}).") from error
@@ -53,7 +68,7 @@ def read_tensors(path: str | Path) -> tuple[dict[str, torch.Tensor], dict[str, s
 def locate(source: str | Path, name: str, hub_options: Mapping[str, Any]) -> str:
     """The local path of one file of a checkpoint, which is a folder or a Hub repository."""
     try:
-        path = cached_file(source, name, **hub_options)
+        path = read_current(source, lambda folder: cached_file(folder, name, **hub_options))
     except OSError as error:
         raise IHTError(f"The checkpoint {source} is incomplete: {name} cannot be read. {error}") from error
     if path is None:

@@ -1,7 +1,10 @@
 """What every model family shares: its graph, its entity table, prediction, saving and loading."""
 
+import copy
+import gc
+import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -10,26 +13,30 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import save_file
-from transformers import PreTrainedModel
+from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput
 from transformers.utils.hub import extract_commit_hash
 
 from .additions import AddsEntities
 from .checkpoint import (
+    CARD_FILE,
+    CONFIG_FILE,
     FORMAT_VERSION,
     GRAPH_FILE,
+    RECORD_FILE,
     TABLE_FILE,
     WEIGHTS_FILE,
+    checkpoint_folder,
     fingerprint,
     locate,
     read_tensors,
-    staged,
 )
 from .comparisons import PLAIN, Kernels
 from .edges import Queries
 from .entity_transformer import encode_distinct
 from .errors import IHTError
 from .model_graph import ModelGraph
+from .overwriting import new_checkpoint, only_writer, read_json
 from .predictions import TEXT_ADVICE, best_rows, given_end, require_count
 from .text_encoder import load_tokenizer, tokenize
 from .upload import PushesToHub
@@ -92,6 +99,7 @@ class LinkPredictor(AddsEntities, PushesToHub, PreTrainedModel):
     _encodings: torch.Tensor | None = None
     _encoding_fingerprints: tuple[str, ...] = ()
     _unread_table: tuple[str | Path, dict[str, Any]] | None = None
+    _record: dict[str, Any] | None = None
     # The beginnings of the names of the weights that have a row for each relation or entity.
     graph_weights: tuple[str, ...] = ()
 
@@ -303,29 +311,84 @@ class LinkPredictor(AddsEntities, PushesToHub, PreTrainedModel):
     def save_pretrained(
         self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any
     ) -> None:
-        """Saves weights, code, tokenizer, graph and table. A save that fails leaves the folder as it was."""
+        """Saves weights, code, tokenizer, graph and table. The folder holds one whole model throughout.
+
+        It replaces an earlier checkpoint's files, but for its card and record, and never a user's own file.
+        """
         if kwargs.get("push_to_hub"):
             raise IHTError("Save first, then call model.push_to_hub(repo_id), which uploads every file.")
         if not is_main_process:
             return
+        directory = Path(save_directory)
+        with only_writer(directory), new_checkpoint(directory, self.unmap_files) as draft:
+            self.write_files(draft, **kwargs)
+            for name in (CARD_FILE, RECORD_FILE):
+                with suppress(FileNotFoundError):
+                    shutil.copyfile(checkpoint_folder(directory).current() / name, draft / name)
+
+    def write_files(self, folder: Path, **kwargs: Any) -> None:
+        """Into an empty folder, and with none of the care that `save_pretrained` takes."""
         self.config.graph_fingerprint = self.graph.fingerprint
-        with staged(Path(save_directory)) as staging:
-            # Always one file: beside shards, an earlier model.safetensors would be the one to load.
-            # And under the weights' names in the model, by which `--init_from` finds them.
-            super().save_pretrained(
-                staging, **kwargs | {"max_shard_size": 2**62, "save_original_format": False}
-            )
-            if self.reads_text:
-                self.tokenizer.save_pretrained(staging)
-            self.graph.save(staging / GRAPH_FILE)
-            if self.saves_encodings:
-                table = self.encodings().cpu().contiguous()
-                marks = {"graph": self.graph.fingerprint, "inputs": " ".join(self._encoding_fingerprints)}
-                save_file({"table": table}, staging / TABLE_FILE, marks)
+        # Always one file: beside shards, an earlier model.safetensors would be the one to load.
+        # And under the weights' names in the model, by which `--init_from` finds them.
+        super().save_pretrained(folder, **kwargs | {"max_shard_size": 2**62, "save_original_format": False})
+        if self.reads_text:
+            self.tokenizer.save_pretrained(folder)
+        self.graph.save(folder / GRAPH_FILE)
+        if self.saves_encodings:
+            table = self.encodings().cpu().contiguous()
+            marks = {"graph": self.graph.fingerprint, "inputs": " ".join(self._encoding_fingerprints)}
+            save_file({"table": table}, folder / TABLE_FILE, marks)
+
+    def unmap_files(self) -> None:
+        """Copies into memory all that is mapped from a checkpoint, so that Windows can replace its files."""
+        for tensor in (*self.parameters(), *self.buffers()):
+            if tensor.is_cpu:
+                tensor.data = tensor.data.clone()
+        if self._encodings is not None and self._encodings.is_cpu:
+            self._encodings = self._encodings.clone()
+        vars(self.graph).pop("_file", None)  # or its copy would map the file again
+        self.graph = copy.deepcopy(self.graph)
+        gc.collect()
+
+    def training_record(self) -> dict[str, Any] | None:
+        """The record that came with the checkpoint. A model that a user's own loop made has none."""
+        if self._record is None and self.name_or_path:
+            with suppress(IHTError):
+                self._record = read_json(Path(locate(self.name_or_path, RECORD_FILE, {})))
+        return self._record or None
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | Path, *args: Any, **kwargs: Any) -> Any:
+        """From a folder, wholly the old or wholly the new model, also while it is being saved."""
         source = pretrained_model_name_or_path
+        if not Path(source).is_dir():
+            return cls._load(source, *args, **kwargs)
+        directory = Path(source, kwargs.pop("subfolder", None) or "")
+        wants_info = kwargs.pop("output_loading_info", False)
+        config: Any = kwargs.get("config")
+        config_source = getattr(config, "name_or_path", "")
+        is_own_config = bool(config_source) and Path(config_source) == Path(source)
+
+        def load(folder: Path) -> Any:
+            options = kwargs | {"output_loading_info": True}
+            # `AutoModel` read the config and chose this class before it came here. Both may be out of date.
+            saved = read_json(folder / CONFIG_FILE).get("model_fingerprint")
+            if is_own_config and saved != getattr(config, "model_fingerprint", None):
+                given = {
+                    name: value for name, value in options.items() if name not in ("config", "_from_auto")
+                }
+                return AutoModel.from_pretrained(folder, *args, **config.changed_settings() | given)
+            model, info = cls._load(folder, *args, **options)
+            model._record = read_json(folder / RECORD_FILE)
+            return model, info
+
+        model, info = checkpoint_folder(directory).read(load)
+        model.name_or_path = model.config.name_or_path = str(source)
+        return (model, info) if wants_info else model
+
+    @classmethod
+    def _load(cls, source: str | Path, *args: Any, **kwargs: Any) -> Any:
         hub = {name: kwargs[name] for name in HUB_OPTIONS if kwargs.get(name) is not None}
         graph_path = locate(source, GRAPH_FILE, hub)
         # One commit for every file, should the repository change while they download.

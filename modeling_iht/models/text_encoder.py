@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerFast
 
 from .base_config import LinkPredictorConfig
-from .checkpoint import WEIGHTS_FILE, locate, read_tensors
+from .checkpoint import WEIGHTS_FILE, locate, read_current, read_tensors
 from .errors import IHTError
 
 # No token is this long, so the rest of a text would only be tokenized to be thrown away.
@@ -40,7 +41,7 @@ def public_name(name: str) -> str:
 
 def fetch_config(name: str) -> Any:
     with _fetching(name):
-        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+        return read_current(name, partial(AutoConfig.from_pretrained, trust_remote_code=False))
 
 
 def base_name(name: str) -> str:
@@ -54,7 +55,9 @@ def fetch_architecture(name: str, layers: int | None, tokens: int = 3) -> tuple[
     if isinstance(config, LinkPredictorConfig) and (config := config.encoder_config) is None:
         raise IHTError(f"The checkpoint {name} has no Transformer that reads text.")
     with _fetching(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=False)
+        tokenizer = read_current(
+            name, partial(AutoTokenizer.from_pretrained, config=config, trust_remote_code=False)
+        )
     if config.is_encoder_decoder or tokenizer.pad_token_id is None or config.sub_configs:
         raise IHTError(f"The text encoder {name!r} is a {config.model_type} model, not a BERT-like encoder.")
     if len(tokenizer) <= len(tokenizer.all_special_ids):

@@ -18,51 +18,28 @@ from huggingface_hub.utils import validate_repo_id
 from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
 from transformers import PreTrainedConfig, PreTrainedModel
-from transformers.dynamic_module_utils import get_relative_import_files
 
-from .checkpoint import GRAPH_FILE, TABLE_FILE, WEIGHTS_FILE, fingerprint, locate
+from .card_text import CARD_MARK, PLAIN_CARD, SOURCE_LINE
+from .checkpoint import (
+    CARD_FILE,
+    CONFIG_FILE,
+    RECORD_FILE,
+    SAVED_FILES,
+    TOKENIZER_FILES,
+    WEIGHTS_FILE,
+    code_files,
+    data_files,
+    fingerprint,
+    locate,
+)
 from .errors import IHTError
 
 Files = Mapping[str, Path | bytes]
 
-CONFIG_FILE, CARD_FILE, RECORD_FILE = "config.json", "README.md", "training_run.json"
-TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 # Never saved here, but a tokenizer obeys them wherever it finds them.
 TOKENIZER_EXTRAS = ("added_tokens.json", "special_tokens_map.json")
-MODEL_FILES = {
-    *(CONFIG_FILE, CARD_FILE, RECORD_FILE, WEIGHTS_FILE, GRAPH_FILE, TABLE_FILE),
-    *(*TOKENIZER_FILES, *TOKENIZER_EXTRAS),
-    *(path.name for path in Path(__file__).parent.glob("[!_]*.py")),
-}
+MODEL_FILES = {*SAVED_FILES, *TOKENIZER_EXTRAS}
 LOCAL_SETTING = re.compile(r"_?name_or_path|\w+_(file|dir)|token|use_auth_token|proxies")
-
-CARD_MARK = re.compile(r"^<!-- model fingerprint: (\w+) -->", re.MULTILINE)
-SOURCE_LINE = re.compile(
-    r"""^path_or_repo = ["'].*["'](?= +# this model's folder or repository)""", re.MULTILINE
-)
-SNIPPET = """\
-```python
-from transformers import AutoModel
-
-path_or_repo = "."  # this model's folder or repository
-model = AutoModel.from_pretrained(path_or_repo, trust_remote_code=True)
-print(model.predict(head={head}, relation={relation}, top_k=5))
-```"""
-PLAIN_CARD = f"""\
----
-library_name: transformers
-tags: [knowledge-graph, link-prediction, iht]
----
-
-# A link predictor
-
-This model ranks the missing links of a knowledge graph. No record of a training run comes with these weights.
-The checkpoint holds the graph: its ids, names, descriptions and edges. Share it only as you would the graph.
-
-{SNIPPET.format(head="model.graph.entities.ids[0]", relation="model.graph.relations.ids[0]")}
-
-A score orders the candidates of one query. It is not a probability.
-"""
 
 
 class Destination:
@@ -116,34 +93,44 @@ class Destination:
             self.check_visibility()  # `private` has no effect on a repository that exists
         return str(url)
 
-    def commit(
-        self,
-        files: Files,
-        replaces: Collection[str],
-        say: Callable[[str], None],
-        revision: str | None = None,
-        create_pr: bool = False,
-        **message: Any,
-    ) -> CommitInfo:
-        """Adds `files`, and deletes the rest of `replaces`. Files given by path are streamed."""
+    def upload(
+        self, files: Files, say: Callable[[str], None], revision: str | None = None, create_pr: bool = False
+    ) -> list[CommitOperationAdd]:
+        """Streams the big files, which no one sees before `commit`. None is read from the disk afterwards."""
         for name, content in files.items():
             if isinstance(content, bytes) and self.token.encode() in content:
                 raise IHTError(f"{name} holds your Hub token. Take it out before you push.")
         say(self._announcement(files))
-        where: dict[str, Any] = {"repo_id": self.repo_id, "repo_type": self.repo_type}
         with self.explaining_failures():
             if revision and not create_pr and not revision.startswith("refs/pr/"):
-                self.api.create_branch(**where, branch=revision, exist_ok=True)
-            head: Any = self.api.repo_info(**where, revision=revision)
+                self.api.create_branch(self.repo_id, repo_type=self.repo_type, branch=revision, exist_ok=True)
+            additions = [CommitOperationAdd(name, content) for name, content in files.items()]
+            self.api.preupload_lfs_files(
+                self.repo_id, additions, repo_type=self.repo_type, revision=revision, create_pr=create_pr
+            )
+            for addition in additions:  # the client empties those that it has sent
+                if isinstance(addition.path_or_fileobj, str):
+                    addition.path_or_fileobj = Path(addition.path_or_fileobj).read_bytes()
+        return additions
+
+    def commit(
+        self,
+        additions: Sequence[CommitOperationAdd],
+        replaces: Collection[str],
+        revision: str | None = None,
+        create_pr: bool = False,
+        **message: Any,
+    ) -> CommitInfo:
+        """Adds what `upload` returned, and deletes the rest of `replaces`."""
+        where: dict[str, Any] = {"repo_id": self.repo_id, "repo_type": self.repo_type, "revision": revision}
+        with self.explaining_failures():
+            head: Any = self.api.repo_info(**where)
             present = {file.rfilename for file in head.siblings or ()}
-            stale = sorted(present.intersection(replaces) - files.keys())
-            operations: list[Any] = [CommitOperationAdd(name, content) for name, content in files.items()]
-            operations += [CommitOperationDelete(name) for name in stale]
+            stale = present.intersection(replaces) - {addition.path_in_repo for addition in additions}
             return self.api.create_commit(
                 **where,
                 **message,
-                operations=operations,
-                revision=revision,
+                operations=[*additions, *map(CommitOperationDelete, sorted(stale))],
                 create_pr=create_pr,
                 parent_commit=head.sha,  # or a push in between could leave a mix of two models
             )
@@ -178,15 +165,9 @@ def checkpoint_files(folder: Path, origin: str | Path, token: str, say: Callable
         config = json.loads(path.read_bytes())
         if "graph_fingerprint" not in config:
             raise IHTError(f"{folder} holds a model that is no link predictor.")
-        modules = [folder / f"{name.split('.')[0]}.py" for name in config["auto_map"].values()]
-    names = {CONFIG_FILE, WEIGHTS_FILE, GRAPH_FILE}
-    if config["model_type"] == "iht":
-        names.add(TABLE_FILE)
-    if config.get("encoder_config") or config.get("num_words"):
-        names.update(TOKENIZER_FILES, (name for name in TOKENIZER_EXTRAS if (folder / name).exists()))
-    for module in modules:
-        with _reading(module):
-            names.update(Path(file).name for file in [module, *get_relative_import_files(module)])
+        names = data_files(config) | code_files(config, folder)
+    if names.issuperset(TOKENIZER_FILES):
+        names.update(name for name in TOKENIZER_EXTRAS if (folder / name).exists())
     files = {name: _checked(folder / name, config["graph_fingerprint"]) for name in sorted(names)}
     story = card_and_record(origin, config.get("model_fingerprint"), token)
     if not story:
@@ -312,9 +293,8 @@ class PushesToHub(PreTrainedModel):
             files = checkpoint_files(Path(folder), self.name_or_path, destination.token, say)
             tags = [*(self.model_tags or ()), *([tags] if isinstance(tags, str) else tags or ())]
             return destination.commit(
-                addressed(files, destination.repo_id, tags),
+                destination.upload(addressed(files, destination.repo_id, tags), say, revision, create_pr),
                 MODEL_FILES,
-                say,
                 revision,
                 create_pr,
                 commit_message=commit_message or "Upload model",

@@ -9,11 +9,13 @@ from tqdm import tqdm
 
 from datasets_scripts import read_additions
 
+from ..models.checkpoint import RECORD_FILE
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
-from ..models.upload import RECORD_FILE, card_and_record
+from ..models.overwriting import only_writer
+from ..models.upload import card_and_record
 from ..models.vocabulary import is_nameless
-from .output import check_folder, save_model
+from .output import check_folder, check_inputs, save_model
 from .run_state import StateFolder
 
 
@@ -25,16 +27,22 @@ def add_files(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Returns what `add_entities` does. The folder and the files are checked before the model is loaded."""
-    if StateFolder(directory).exists():
-        raise IHTError(f"{directory} holds an unfinished run. Choose another folder.")
-    check_folder(directory, overwrite)
-    rows, links, notes = _read(entities, triples)
-    model = load_model()
-    story = card_and_record(model.name_or_path, getattr(model.config, "model_fingerprint", None), None)
-    record = json.loads(story[RECORD_FILE]) if RECORD_FILE in story else None
-    with tqdm(total=len(rows), desc="Encoding", unit=" texts", delay=2, disable=None, leave=False) as bar:
-        result = model.add_entities(rows, links, on_progress=bar.update)
-    save_model(model, record, directory)
+    inputs = [Path(path) for path in (entities, triples) if path is not None]
+    # Held from before the model is read: otherwise two additions in place would each save only their own.
+    with only_writer(directory, seconds=0):
+        if StateFolder(directory).exists():
+            raise IHTError(f"{directory} holds an unfinished run. Choose another folder.")
+        check_folder(directory, overwrite)
+        check_inputs(directory, inputs)
+        rows, links, notes = _read(entities, triples)
+        model = load_model()
+        story = card_and_record(model.name_or_path, getattr(model.config, "model_fingerprint", None), None)
+        record = json.loads(story[RECORD_FILE]) if RECORD_FILE in story else None
+        with tqdm(total=len(rows), desc="Encoding", unit=" texts", delay=2, disable=None, leave=False) as bar:
+            result = model.add_entities(rows, links, on_progress=bar.update)
+        added_files = [(path.name, path.stat().st_size) for path in inputs]
+        model.config.source_files = [*getattr(model.config, "source_files", ()), *added_files]
+        save_model(model, record, directory)
     if record is None:
         result["notes"].append("No record of a training run fits this model, so its card is a plain one.")
     return result | {"notes": [*notes, *result["notes"]]}

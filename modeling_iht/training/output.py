@@ -1,35 +1,33 @@
 """A run's output folder: what may be written there, and the record of the run."""
 
 import json
-import shutil
-import tempfile
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ..hub.cards import model_card
-from ..models.checkpoint import WEIGHTS_FILE, staged
+from ..models.card_text import PLAIN_CARD
+from ..models.checkpoint import CARD_FILE, CONFIG_FILE, RECORD_FILE, SAVED_FILES, checkpoint_folder
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
-from ..models.upload import CARD_FILE, MODEL_FILES, PLAIN_CARD, RECORD_FILE, TOKENIZER_EXTRAS
+from ..models.overwriting import new_checkpoint, our_files, read_json
 from .arguments import TrainingArguments
 from .run_state import StateFolder
 
-SAVED_FILES = MODEL_FILES - set(TOKENIZER_EXTRAS)
 
-
-def finished_record(arguments: TrainingArguments) -> dict[str, Any] | None:
+def finished_record(arguments: TrainingArguments) -> dict[str, Any]:
     """The record of the run that `--resume` names, if nothing of it is left to do."""
     directory = Path(arguments.output_dir)
-    if arguments.resume and not StateFolder(directory).exists() and (directory / "config.json").is_file():
-        try:
-            return json.loads((directory / RECORD_FILE).read_bytes())
-        except (OSError, ValueError):
-            return None
-    return None
+    if not arguments.resume or StateFolder(directory).exists():
+        return {}
+    return checkpoint_folder(directory).read(
+        lambda folder: read_json(folder / RECORD_FILE) if (folder / CONFIG_FILE).is_file() else {}
+    )
 
 
 def check_output(arguments: TrainingArguments) -> None:
-    """Refuses now, rather than after hours, a folder that cannot or must not be written."""
+    """Refuses now, rather than after hours, a folder that must not be written."""
     directory = Path(arguments.output_dir)
     is_unfinished = StateFolder(directory).exists()
     check_folder(directory, arguments.overwrite or is_unfinished)
@@ -40,29 +38,32 @@ def check_output(arguments: TrainingArguments) -> None:
 def check_folder(directory: Path, overwrite: bool) -> None:
     if (directory / "entities.parquet").exists():
         raise IHTError(f"{directory} holds a prepared data set. Give the model a folder of its own.")
-    if not overwrite and (taken := sorted(n for n in SAVED_FILES if (directory / n).exists())):
-        what = "a model" if WEIGHTS_FILE in taken else f"a {taken[0]}, which saving a model would replace"
-        raise IHTError(f"{directory} already holds {what}. Choose another folder, or pass --overwrite.")
-    existing = next(path for path in (directory, *directory.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=existing).close()
-    except OSError as error:
-        raise IHTError(f"Cannot write to {directory}: {error.strerror}.") from error
+    ours = our_files(directory)
+    for name in sorted(SAVED_FILES - ours):
+        if os.path.lexists(directory / name):
+            raise IHTError(
+                f"{directory / name} is your own file, or has been changed since iHT wrote it. Saving a "
+                "model would replace it, so move it or choose another folder."
+            )
+    if ours and not overwrite:
+        raise IHTError(f"{directory} already holds a model. Choose another folder, or pass --overwrite.")
+
+
+def check_inputs(directory: Path, inputs: Iterable[str | Path | None]) -> None:
+    """Refuses to save over a file or a checkpoint that the command reads."""
+    replaced = {(directory / name).resolve() for name in our_files(directory)}
+    for source in filter(None, inputs):
+        if replaced & {Path(source).resolve(), Path(source, CONFIG_FILE).resolve()}:
+            raise IHTError(f"Saving to {directory} would replace {source}, an input. Choose another folder.")
 
 
 def save_model(model: LinkPredictor, record: dict[str, Any] | None, directory: Path) -> None:
     """The checkpoint, its record and its card, all or none. With no record, the card is a plain one."""
-    for leftover in directory.glob(".saving-*"):  # from a kill in the middle of an earlier save
-        shutil.rmtree(leftover, ignore_errors=True)
-    replaces_a_model = (directory / WEIGHTS_FILE).exists()
-    with staged(directory) as staging:
-        model.save_pretrained(staging)
+    with new_checkpoint(directory, model.unmap_files) as draft:
+        model.write_files(draft)
         if record:
-            (staging / RECORD_FILE).write_text(json.dumps(record, indent=2), encoding="utf-8")
-        (staging / CARD_FILE).write_text(
-            model_card(model, record) if record else PLAIN_CARD, encoding="utf-8"
-        )
-        written = {path.name for path in staging.iterdir()}
-    if replaces_a_model:  # of another family, whose table or tokenizer would tell of its graph
-        for name in SAVED_FILES - written:
-            (directory / name).unlink(missing_ok=True)
+            (draft / RECORD_FILE).write_text(json.dumps(record, indent=2), encoding="utf-8")
+        # A README that the user has written or edited since the run began must not cost the run.
+        if CARD_FILE in our_files(directory) or not os.path.lexists(directory / CARD_FILE):
+            card = model_card(model, record) if record else PLAIN_CARD
+            (draft / CARD_FILE).write_text(card, encoding="utf-8")

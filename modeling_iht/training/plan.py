@@ -8,6 +8,7 @@ import torch
 from accelerate import Accelerator
 
 from ..evaluation.validation import ValidationSet, Validator
+from ..models.checkpoint import read_current
 from ..models.entity_transformer import EntityTransformer
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
@@ -43,8 +44,13 @@ def plan(
     options, ranks = state.options, Ranks.current()
     family = family_of(options["model"])
     recipe = family.recipe_class(**options["settings"])
-    torch.manual_seed(options["seed"])
-    model = family.build_model(recipe, graph, options["init_from"]).to(accelerator.device)
+
+    def build_model(_folder: str) -> LinkPredictor:
+        torch.manual_seed(options["seed"])
+        return family.build_model(recipe, graph, options["init_from"])
+
+    # Built again if the checkpoint that it starts from is saved over meanwhile.
+    model = read_current(options["init_from"] or recipe.text_encoder, build_model).to(accelerator.device)
     for module in model.modules():
         if isinstance(module, EntityTransformer):
             module.always_cache = recipe.gradient_checkpointing

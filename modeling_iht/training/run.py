@@ -19,7 +19,7 @@ from .budget import Budget
 from .hardware import describe_hardware, make_accelerator, repeatable
 from .loop import Loop
 from .options import DEFAULTS, check_same_run, resolve_options
-from .output import check_output, finished_record, save_model
+from .output import check_inputs, check_output, finished_record, save_model
 from .plan import plan
 from .recipe import Recipe
 from .refit import refit
@@ -43,7 +43,7 @@ def train(graph: Dataset, arguments: TrainingArguments, started: float | None = 
     ranks, reporter = Ranks.current(), Reporter(accelerator)
     if repository:
         ranks.on_first(lambda: check_destination(repository))
-    record = ranks.on_first(lambda: finished_record(arguments) or {})
+    record = ranks.on_first(lambda: finished_record(arguments))
     if record:
         ranks.on_first(lambda: check_same_run(arguments, _loaded(graph), record))
         reporter.say(f"The run in {directory} has finished already.")
@@ -65,6 +65,24 @@ def _run(
 ) -> dict[str, Any]:
     directory, ranks = Path(arguments.output_dir), Ranks.current()
     folder = StateFolder(directory)
+    with ExitStack() as stack:
+        ranks.on_first(lambda: stack.enter_context(folder.claimed()))
+        record = _train_and_save(graph, arguments, accelerator, budget, reporter)
+        accelerator.free_memory()  # first, since Windows cannot delete the arrays that the model has mapped
+        ranks.on_first(folder.remove)
+    result = ""
+    if metrics := record["validation"]:
+        result = f" Validation MRR {metrics['mrr']:.4f}{', among sampled candidates' * metrics['sampled']}."
+    steps, duration = record["steps"], clock_time(budget.elapsed())
+    reporter.say(f"Saved {directory} after {steps:,} steps in {duration}.{result}")
+    return record
+
+
+def _train_and_save(
+    graph: Dataset, arguments: TrainingArguments, accelerator: Accelerator, budget: Budget, reporter: Reporter
+) -> dict[str, Any]:
+    directory, ranks = Path(arguments.output_dir), Ranks.current()
+    folder = StateFolder(directory)
     arrays = SharedArrays(folder.path, ranks)
 
     def open_run() -> RunState:
@@ -74,12 +92,14 @@ def _run(
         options, model_graph, validation = resolve_options(
             arguments, loaded, accelerator, saved.options if saved else None, reporter.say
         )
+        models = options["init_from"], options["settings"]["text_encoder"]
+        check_inputs(directory, [*models, arguments.recipe, *(count.path for count in loaded.rows)])
+        options["source_files"] = loaded.source_files()
         state = replace(saved, options=options) if saved else RunState(options)
         if not saved or options["max_minutes"] != saved.options["max_minutes"]:
             options["seconds_before_limit"] = state.seconds  # a new limit counts from now
         for warning in loaded.warnings():
             reporter.say(f"warning: {warning}")
-        stack.enter_context(folder.claimed())
         if not saved:
             arrays.clear()
         arrays.write_data(model_graph, validation)
@@ -110,13 +130,8 @@ def _run(
         if options["refit"]:
             refit(loop)
         record = _record(state, recipe, accelerator, budget, kept_step)
+        model.config.source_files = options["source_files"]
         ranks.on_first(lambda: save_model(model, record, directory))
-        ranks.on_first(folder.remove)
-    accelerator.free_memory()
-    result = ""
-    if metrics := record["validation"]:
-        result = f" Validation MRR {metrics['mrr']:.4f}{', among sampled candidates' * metrics['sampled']}."
-    reporter.say(f"Saved {directory} after {state.step:,} steps in {clock_time(budget.elapsed())}.{result}")
     return record
 
 

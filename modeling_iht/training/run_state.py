@@ -7,19 +7,22 @@ of the best weights that belongs to it, so a kill at any moment leaves a pair th
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from ..models.checkpoint import read_tensors, staged
+from datasets_scripts import GraphError
+
+from ..models.checkpoint import read_tensors
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
+from ..models.overwriting import only_writer
+from ..models.saving import move_into_place, scratch
 
 STATE_FOLDER = ".resume"
 STATE_FILE = "state.safetensors"
@@ -85,22 +88,15 @@ class StateFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keeps other runs out. A run that fails with nothing to resume leaves nothing."""
-        made = [folder for folder in self.path.parents if not folder.exists()]
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.path / "lock", timeout=0):
-                try:
-                    yield
-                except IHTError:
-                    if not self.exists() or not self.read_state().step:
-                        self.remove()
-                        with suppress(OSError):
-                            for folder in made:
-                                folder.rmdir()
-                    raise
-        except Timeout:
-            raise IHTError(f"Another process is training into {self.path.parent}.") from None
+        """Keeps other writers out. A run that fails with nothing to resume leaves nothing."""
+        with only_writer(self.path.parent, seconds=0):
+            had_a_run = self.exists()
+            try:
+                yield
+            except (IHTError, GraphError):
+                if not had_a_run and not (self.exists() and self.read_state().step):
+                    self.remove()
+                raise
 
     def read_state(self) -> RunState:
         try:
@@ -114,7 +110,8 @@ class StateFolder:
             ) from error
 
     def read_tensors(self) -> Tensors:
-        return read_tensors(self.path / STATE_FILE)[0]
+        """Read and not mapped, or Windows could not replace the file."""
+        return read_tensors(self.path / STATE_FILE, backend="pread")[0]
 
     def write(self, state: RunState, tensors: Tensors) -> None:
         self._write(STATE_FILE, tensors, {"state": json.dumps(asdict(state))})
@@ -133,8 +130,10 @@ class StateFolder:
         shutil.rmtree(self.path, ignore_errors=True)
 
     def _write(self, name: str, tensors: Tensors, metadata: dict[str, str]) -> None:
-        with staged(self.path) as staging:
-            save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, staging / name, metadata)
+        self.path.mkdir(parents=True, exist_ok=True)
+        with scratch(self.path) as spare:
+            save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, spare / name, metadata)
+            move_into_place(spare / name, self.path / name)
 
 
 def _best_file(step: int | None) -> str:

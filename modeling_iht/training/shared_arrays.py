@@ -12,10 +12,11 @@ import numpy as np
 import torch
 
 from ..evaluation.validation import ValidationSet
-from ..models.checkpoint import GRAPH_FILE, fingerprint, staged
+from ..models.checkpoint import GRAPH_FILE, fingerprint
 from ..models.entity_transformer import first_copies
 from ..models.link_predictor import ENTITIES_PER_BLOCK, LinkPredictor
 from ..models.model_graph import ModelGraph
+from ..models.saving import move_into_place, scratch
 from ..ranks import Ranks
 
 Progress = Callable[[int], Any]
@@ -35,10 +36,13 @@ class SharedArrays:
             path.unlink()
 
     def write_data(self, graph: ModelGraph, validation: ValidationSet) -> None:
-        with staged(self.folder) as staging:
-            graph.save(staging / GRAPH_FILE)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with scratch(self.folder) as spare:
+            graph.save(spare / GRAPH_FILE)
             for name, array in vars(validation).items():
-                np.save(staging / f"validation-{name}.npy", array)
+                np.save(spare / f"validation-{name}.npy", array)
+            for draft in sorted(spare.iterdir()):
+                move_into_place(draft, self.folder / draft.name)
 
     def open_data(self) -> tuple[ModelGraph, ValidationSet]:
         arrays = [_mapped(self.folder / f"validation-{field.name}.npy") for field in fields(ValidationSet)]
@@ -99,7 +103,7 @@ class SharedArrays:
             finish(array)
             array.flush()
             del array
-            unfinished.replace(path)
+            move_into_place(unfinished, path)
 
         if (offset := self.ranks.on_first(begin)) is not None:
             rows = range(shape[0])[self.ranks.share(shape[0])]

@@ -1,5 +1,6 @@
 """`KnowledgeGraph`, and its saved folder."""
 
+import errno
 import json
 import os
 from dataclasses import replace
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from datasets_scripts import GraphError, KnowledgeGraph, load_graph
+from datasets_scripts.accounting import RowCount
 
 TRAIN = [("007", "r", "NaN"), ("NaN", "s", "None"), ("007", "r", "NaN")]
 
@@ -141,23 +143,32 @@ def test_a_strangers_file_is_never_clobbered(graph, tmp_path, name):
     assert snapshot(tmp_path) == {name: b"mine"}
 
 
-@pytest.mark.parametrize("failing_move", [0, 3, 8, 12])
-@pytest.mark.parametrize(
-    ("failure", "raised"), [(OSError, GraphError), (KeyboardInterrupt, KeyboardInterrupt)]
-)
-def test_a_failed_save_leaves_the_old_graph_whole(
-    graph, other, tmp_path, monkeypatch, failing_move, failure, raised
-):
+def test_an_edited_readme_and_an_input_are_never_replaced(graph, other, tmp_path):
     graph.save(tmp_path)
-    before, moves, real_replace = snapshot(tmp_path), iter(range(100)), os.replace
+    before = snapshot(tmp_path)
+    read_from_it = replace(other, rows=(RowCount(tmp_path / "test.parquet"),))
+    with pytest.raises(GraphError, match=r"test\.parquet, an input"):
+        read_from_it.save(tmp_path, overwrite=True)
+    assert snapshot(tmp_path) == before
 
-    def replace_or_fail(source, target):
-        if next(moves) == failing_move:
-            raise failure
-        real_replace(source, target)
+    for edited in (
+        before["README.md"] + b"Mine",
+        before["README.md"].replace(b"tags:", b"license: mit\ntags:"),
+    ):
+        (tmp_path / "README.md").write_bytes(edited)
+        with pytest.raises(GraphError, match=r"README\.md is in the way"):
+            other.save(tmp_path, overwrite=True)
+        assert snapshot(tmp_path) == before | {"README.md": edited}
 
-    monkeypatch.setattr(os, "replace", replace_or_fail)
-    with pytest.raises(raised):
+
+def test_a_full_disk_leaves_the_old_graph_as_it_was(graph, other, tmp_path, monkeypatch):
+    def disk_full(_descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    graph.save(tmp_path)
+    before = snapshot(tmp_path)
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(GraphError, match="No space"):
         other.save(tmp_path, overwrite=True)
     assert snapshot(tmp_path) == before
 
