@@ -1,16 +1,20 @@
 """Scorers that need no training. A model's figure means little until it stands beside theirs."""
 
 import numpy as np
+import regex
 import torch
 from scipy import sparse
 
 from ..models.edges import Queries
 from ..models.link_predictor import EncodedQueries, sparse_bonus
 from ..models.model_graph import ModelGraph
+from ..models.writing_systems import cut_unspaced
 from .ranking import Scorer
 
 # What the text baseline reads in all. Of a big graph, that is the beginning of each text.
 MAX_CHARACTERS = 1 << 28
+# Any run of letters or digits is a word, and so is a symbol, so that no vocabulary is empty.
+WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+|\S")
 
 
 class _SparseProduct(Scorer):
@@ -56,8 +60,7 @@ class TextSimilarity(_SparseProduct):
         texts = (
             " ".join(parts)[:length] for parts in zip(entities.names, entities.descriptions, strict=True)
         )
-        # Any run of letters or digits is a word, and so is a symbol, so that no vocabulary is empty.
-        words = TfidfVectorizer(token_pattern=r"[^\W_]+|\S", sublinear_tf=True, dtype=np.float32)
+        words = TfidfVectorizer(analyzer=_words, sublinear_tf=True, dtype=np.float32)
         self.table = sparse.csr_array(words.fit_transform(texts))
         self.is_symmetric = graph.edges.symmetric_relations
 
@@ -70,6 +73,11 @@ class TextSimilarity(_SparseProduct):
             np.r_[reverse.targets, queries.sources],
             np.r_[np.full(len(reverse.rows), 2.0), np.full(len(queries), -np.inf)],  # a cosine is at most 1
         )
+
+
+def _words(text: str) -> list[str]:
+    words = WORD.findall(text.lower())
+    return words if text.isascii() else list(cut_unspaced(words))
 
 
 BASELINES = {"frequent_answers": FrequentAnswers, "text_similarity": TextSimilarity}

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 
 from .errors import IHTError
 from .model_graph import ModelGraph
+from .readability import UNKNOWN_IN_ONE_TEXT, read
 from .vocabulary import COLUMNS, Vocabulary
 
 STRING_KEYS = (*COLUMNS, "type")
@@ -40,6 +41,7 @@ class AddsEntities(PreTrainedModel):
         for start in range(0, len(rows), TEXTS_PER_BLOCK):
             block = rows[start : start + TEXTS_PER_BLOCK]
             texts = [graph.entities.text(row, self.config.entity_text) for row in block]
+            self.require_readable(texts)
             parts.append(self.encode_entities(texts).to(parts[0].device))
             if on_progress:
                 on_progress(len(texts))
@@ -54,6 +56,17 @@ class AddsEntities(PreTrainedModel):
                 "This model reads no edges when it predicts, so the triples only mark links as known."
             )
         return {"added_entities": len(rows), "added_triples": links, "entities": rows.stop, "notes": notes}
+
+    def require_readable(self, texts: Sequence[str]) -> None:
+        """Refuses a new text whose vector would say nothing about it."""
+        self.text_model()  # says why, if there is none
+        for text, reading in zip(texts, read(self.tokenizer, texts, self.config.max_tokens), strict=True):
+            if reading.unknown_share > UNKNOWN_IN_ONE_TEXT:
+                raise IHTError(
+                    f"This model's text encoder cannot read {text[:70]!r}: it does not know most of the "
+                    "letters. Give the text in the graph's language, or train with a --text_encoder that "
+                    "knows both."
+                )
 
 
 def enlarged(

@@ -22,6 +22,7 @@ from .model_graph import ModelGraph
 from .neighborhood import Neighborhood, look_around, path_sweeps
 from .path_bonus import PathBonus
 from .path_evidence import strongest_paths
+from .readability import require_readable_graph
 from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
 from .word_bags import Bags, term_rarities
 from .word_bonus import WordBonus, earned_by_words
@@ -126,25 +127,26 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         """A new model for a `KnowledgeGraph`. `settings` are those of `IHTConfig`.
 
         Its entity Transformer is the first `entity_layers` layers of a BERT-like encoder, from the Hub or
-        a folder, with that encoder's weights unless `random_init`.
+        a folder, with that encoder's weights unless `random_init`. It must be able to read the entities.
         """
         name = str(text_encoder)
         graph = graph if isinstance(graph, ModelGraph) else ModelGraph.from_knowledge_graph(graph)
         config = IHTConfig(
             base_encoder=base_name(name),
             num_relations=len(graph.relations),
-            **cls.checked(settings),
+            **{"cut_unspaced_words": True} | cls.checked(settings),
         )
         config.encoder_config, tokenizer = fetch_architecture(
             name, entity_layers, config.max_tokens + config.early_fusion
         )
+        require_readable_graph(tokenizer, graph.entities, config)
         model = cls(config)
         if not random_init:
             load_encoder_weights(model.iht.entity.encoder, name)
         model.attach(graph, tokenizer)
         if model.words is not None:
             trained = graph.trained_entities
-            rarities = term_rarities(map(model.entity_text, trained), len(trained))
+            rarities = term_rarities(map(model.entity_text, trained), len(trained), config.cut_unspaced_words)
             model.words.rarities = torch.from_numpy(rarities)
         return model
 
@@ -157,7 +159,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         assert self.words is not None
         rarities, form = self.words.rarities, self.config.entity_text
         if texts is not None:
-            return Bags.of(texts, rarities.float().cpu().numpy())
+            return Bags.of(texts, rarities.float().cpu().numpy(), self.config.cut_unspaced_words)
         if form not in self._bags:
             self._bags = {form: self.word_bags(self.graph.entities.texts(form))}
         return self._bags[form]
@@ -286,6 +288,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         )
 
     def encode_text_query(self, text: str, relation: int) -> EncodedQueries:
+        self.require_readable([text])
         tokens = tokenize(self.tokenizer, [text], self.config.max_tokens)
         relations, empty = self._tensor(np.array([relation])), np.full((1, self.config.num_neighbors), -1)
         encoded = self.iht(

@@ -21,6 +21,8 @@ class IHTConfig(LinkPredictorConfig):
         path_hops, path_edges: the longest such path, and the budget of a query's walk in edges.
         edge_profiles: a candidate is also scored by how many edges of each relation it has.
         word_bonus: a candidate whose text shares rare words with the source's gets a learned bonus.
+        cut_unspaced_words: for that bonus, a script without spaces is cut into characters and their pairs.
+            `from_text_encoder` turns it on.
     """
 
     model_type = "iht"
@@ -41,6 +43,7 @@ class IHTConfig(LinkPredictorConfig):
     path_edges: int = 4096
     edge_profiles: bool = False
     word_bonus: bool = False
+    cut_unspaced_words: bool = False
 
     @property
     def hops(self) -> int:

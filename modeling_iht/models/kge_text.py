@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 from torch import Tensor, nn
 from transformers import PreTrainedTokenizerFast
 
@@ -11,9 +11,11 @@ from .comparisons import PLAIN, Kernels
 from .entity_transformer import EntityTransformer
 from .kge_config import PretrainKGEConfig
 from .scorers import SCORERS
+from .writing_systems import UNSPACED_CHARACTER
 
 UNKNOWN_WORD = "<unknown word>"  # row 0. No text splits into it, as it holds a space
 MAX_WORDS = 1_000_000
+ACCENT = "[\u0300-\u036f]"  # those of Latin, Greek and Cyrillic letters
 # How far into the tanh an entity's projection starts. Text similarity is then a useful first score.
 ENTITY_GAIN, RELATION_GAIN = 0.3, 0.05
 
@@ -83,10 +85,16 @@ class WordAverage(nn.Module):
 
 
 def word_tokenizer(texts: Iterable[str]) -> Any:
-    """A tokenizer of the lower-cased words in `texts`."""
+    """A tokenizer of the lower-cased words in `texts`. In a script without spaces, each character is one."""
     tokenizer = Tokenizer(models.WordLevel(unk_token=UNKNOWN_WORD))
-    tokenizer.normalizer = normalizers.BertNormalizer()
-    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    # BERT's own stripping of accents would also take the vowel signs of Hindi or Thai.
+    without_accents = [normalizers.NFD(), normalizers.Replace(Regex(ACCENT), ""), normalizers.NFC()]
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.BertNormalizer(strip_accents=False), *without_accents]
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.BertPreTokenizer(), pre_tokenizers.Split(Regex(UNSPACED_CHARACTER), "isolated")]
+    )
     trainer = trainers.WordLevelTrainer(
         vocab_size=MAX_WORDS, special_tokens=[UNKNOWN_WORD], show_progress=False
     )

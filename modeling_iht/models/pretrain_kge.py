@@ -19,6 +19,7 @@ from .kge_losses import LOSSES, mean_squares, n3
 from .kge_text import ProjectedTransformer, WordAverage, word_tokenizer
 from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor
 from .model_graph import ModelGraph
+from .readability import require_readable_graph
 from .scorers import SCORERS, Scorer
 from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
 
@@ -78,6 +79,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         elif name != NO_TEXT:
             config.encoder_config, tokenizer = fetch_architecture(name, entity_layers, config.max_tokens)
             config.base_encoder = base_name(name)
+            require_readable_graph(tokenizer, graph.entities, config)
         model = cls(config)
         if config.encoder_config is not None and not random_init:
             load_encoder_weights(model.text.transformer.encoder, name)
@@ -182,6 +184,17 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         with self.inference():
             return self.alignment(self.text.entity_vectors(encodings).to(self.dtype)).float()
 
+    def require_readable(self, texts: Sequence[str]) -> None:
+        if not self.config.num_words:
+            return super().require_readable(texts)
+        # An average leaves out the words that it does not know, so one that it knows is enough.
+        for text, tokens in zip(texts, tokenize(self.tokenizer, texts, self.config.max_tokens), strict=True):
+            if not (tokens > 0).any():
+                raise IHTError(
+                    f"This model cannot read {text[:70]!r}: it knows only the words of the entities that it "
+                    "was trained on, and this text has none of them."
+                )
+
     @property
     def reads_text(self) -> bool:
         return bool(self.config.num_words) or self.config.encoder_config is not None
@@ -211,6 +224,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         self.config.num_entities, self._encodings = len(table), None
 
     def encode_text_query(self, text: str, relation: int) -> EncodedQueries:
+        self.require_readable([text])
         relations = torch.tensor([relation], device=self.device)
         _, vectors = self._move(self.encode_entities([text]), relations, self.relations.weight, PLAIN)
         return EncodedQueries.without_bonus(vectors, len(self.graph.entities))

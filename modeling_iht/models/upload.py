@@ -259,6 +259,7 @@ class PushesToHub(PreTrainedModel):
         """Changes with the weights, the settings or the graph. It ties a card's figures to their model."""
         names = {field.name for field in fields(self.config)} - {"encoder_config", "graph_fingerprint"}
         names -= {field.name for field in fields(PreTrainedConfig)}
+        names -= {"cut_unspaced_words"}  # older checkpoints lack it, and their cards must still fit them
         settings = json.dumps({name: getattr(self.config, name) for name in sorted(names)})
         return fingerprint(f"{settings} {self.graph.fingerprint}", self.parameters())
 

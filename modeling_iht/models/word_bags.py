@@ -15,10 +15,12 @@ import regex
 
 from .edges import places_in_runs, sorted_unique
 from .label_search import fold
+from .writing_systems import cut_unspaced
 
 FIELDS, FORMS = 3, 2
 COSINES = FORMS * FIELDS * FIELDS
 STEM_LETTERS, OPENING_WORDS, MOST_WORDS, MOST_CHARACTERS = 4, 5, 48, 1024
+MOST_PIECES = 128  # of a field, once its words in a script without spaces are cut
 TERM_BITS, BUCKETS = 33, 1 << 18
 # A term in more of the training texts says little, and would link most entities to most others.
 MOST_TRAINED_TEXTS = 512
@@ -55,10 +57,10 @@ class Bags:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, texts: Iterable[str], rarities: np.ndarray) -> "Bags":
+    def of(cls, texts: Iterable[str], rarities: np.ndarray, cuts_unspaced: bool = True) -> "Bags":
         """By ascending row."""
         parts = []
-        for first, (rows, fields, terms) in _blocks(texts):
+        for first, (rows, fields, terms) in _blocks(texts, cuts_unspaced):
             weights = rarities[terms % BUCKETS]
             rows, fields, terms, weights = (array[weights > 0] for array in (rows, fields, terms, weights))
             bags = (rows * FIELDS + fields) * FORMS + terms % FORMS
@@ -83,23 +85,25 @@ class Bags:
         return Matches(self.rows[mine], theirs.rows[found], kinds, self.weights[mine] * theirs.weights[found])
 
 
-def term_rarities(texts: Iterable[str], count: int) -> np.ndarray:
+def term_rarities(texts: Iterable[str], count: int, cuts_unspaced: bool = True) -> np.ndarray:
     """[BUCKETS]: the inverse document frequency among `count` texts, or 0 where a term is too common."""
     holders = np.zeros(BUCKETS, dtype=np.int64)
-    for _, (rows, _, terms) in _blocks(texts):
+    for _, (rows, _, terms) in _blocks(texts, cuts_unspaced):
         holders += np.bincount(sorted_unique(rows * BUCKETS + terms % BUCKETS) % BUCKETS, minlength=BUCKETS)
     return (np.log((count + 1) / holders.clip(min=1)) * (holders <= MOST_TRAINED_TEXTS)).astype(np.float32)
 
 
-def _blocks(texts: Iterable[str]) -> Iterator[tuple[int, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+def _blocks(
+    texts: Iterable[str], cuts_unspaced: bool
+) -> Iterator[tuple[int, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
     """Each block's first row, and its `_terms`."""
     texts, first = iter(texts), 0
     while block := list(islice(texts, TEXTS_PER_BLOCK)):
-        yield first, _terms(block)
+        yield first, _terms(block, cuts_unspaced)
         first += len(block)
 
 
-def _terms(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _terms(texts: Iterable[str], cuts_unspaced: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct (row, field, term) of texts of the form "name, description", ascending."""
     numbers: dict[str, int] = {}
     words, counts = [], []
@@ -107,6 +111,8 @@ def _terms(texts: Iterable[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         name, _, description = fold(text[:MOST_CHARACTERS]).partition(", ")
         named, described = (WORD.findall(part)[:MOST_WORDS] for part in (name, description))
         for field in (named, described[:OPENING_WORDS], described[OPENING_WORDS:]):
+            if cuts_unspaced and not text.isascii():
+                field = list(islice(cut_unspaced(field), MOST_PIECES))
             words += [numbers.setdefault(word, len(numbers)) for word in field]
             counts.append(len(field))
     hashes = [zlib.crc32(form.encode()) for word in numbers for form in (word, word[:STEM_LETTERS])]

@@ -18,6 +18,7 @@ from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.model_graph import ModelGraph
 from ..models.text_encoder import fetch_architecture, public_name
 from .arguments import TrainingArguments
+from .encoder_choice import with_encoder_for
 from .families import family_of
 from .recipe import Recipe, encoder_rate_factor, read_recipe
 from .transfer import inherited_settings
@@ -45,31 +46,6 @@ def resolve_options(
     """The options, with the whole recipe under "settings", and all that the run needs of the graph."""
     given, chosen = _asked_for(arguments)
     options = (saved or DEFAULTS) | given
-    if saved:
-        recipe = _same_recipe(saved, given, chosen)
-    else:
-        on_gpu = accelerator.device.type == "cuda"
-        source, family = options["init_from"], family_of(options["model"])
-        inherited = inherited_settings(source, options["model"], chosen) if source else {}
-        # Beside --max_steps the minutes are only a limit, and say nothing of how long the run is.
-        minutes = options["max_minutes"] if options["max_steps"] is None else None
-        recipe = family.resolve(options["recipe"], inherited | chosen, graph, on_gpu, say, minutes)
-        for name, value in inherited.items():
-            if getattr(recipe, name) != value:
-                raise IHTError(
-                    f"The weights of {source} were made for {name} {value}. Leave that setting out."
-                )
-        if source and options["recipe"] == "paper" and "entity_layers" not in chosen:
-            recipe = replace(recipe, entity_layers=fetch_architecture(source, None)[0].num_hidden_layers)
-        needs_no_change = recipe.text_encoder in (Recipe.text_encoder, NO_TEXT, WORD_AVERAGE)
-        if options["recipe"] == "default" and not needs_no_change and "encoder_learning_rate" not in chosen:
-            encoder, _ = fetch_architecture(recipe.text_encoder, recipe.entity_layers or None)
-            factor = encoder_rate_factor(encoder.num_hidden_layers, encoder.hidden_size)
-            recipe = replace(recipe, encoder_learning_rate=factor * recipe.encoder_learning_rate)
-
-    if not saved:  # now, while a folder can still be told from a repository
-        sources = {"init_from": options["init_from"], "text_encoder": recipe.text_encoder}
-        options["public_names"] = {name: source and public_name(source) for name, source in sources.items()}
     count = max(1, round(options["train_fraction"] * len(graph.train)))
     rows, unused = None, graph.train[:0]
     if count < len(graph.train):
@@ -79,8 +55,56 @@ def resolve_options(
     fingerprint = hashlib.sha256(model_graph.fingerprint.encode() + graph.validation.tobytes()).hexdigest()
     if saved and saved["graph"] != fingerprint:
         raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
+    if saved:
+        recipe = _same_recipe(saved, given, chosen)
+    else:
+        recipe = _new_recipe(options, chosen, graph, accelerator.device.type == "cuda", say)
+        if options["recipe"] == "default":
+            recipe = _suited_to_text(recipe, options, chosen, model_graph, say)
+        # Now, while a folder can still be told from a repository.
+        sources = {"init_from": options["init_from"], "text_encoder": recipe.text_encoder}
+        options["public_names"] = {name: source and public_name(source) for name, source in sources.items()}
     options |= {"settings": asdict(recipe), "graph": fingerprint, "dataset": graph.summary()}
     return options, model_graph, ValidationSet.of(graph, model_graph, unused)
+
+
+def _new_recipe(
+    options: dict[str, Any],
+    chosen: dict[str, Any],
+    graph: KnowledgeGraph,
+    on_gpu: bool,
+    say: Callable[[str], None],
+) -> Recipe:
+    source, family = options["init_from"], family_of(options["model"])
+    inherited = inherited_settings(source, options["model"], chosen) if source else {}
+    # Beside --max_steps the minutes are only a limit, and say nothing of how long the run is.
+    minutes = options["max_minutes"] if options["max_steps"] is None else None
+    recipe = family.resolve(options["recipe"], inherited | chosen, graph, on_gpu, say, minutes)
+    for name, value in inherited.items():
+        if getattr(recipe, name) != value:
+            raise IHTError(f"The weights of {source} were made for {name} {value}. Leave that setting out.")
+    if source and options["recipe"] == "paper" and "entity_layers" not in chosen:
+        recipe = replace(recipe, entity_layers=fetch_architecture(source, None)[0].num_hidden_layers)
+    return recipe
+
+
+def _suited_to_text(
+    recipe: Recipe,
+    options: dict[str, Any],
+    chosen: dict[str, Any],
+    graph: ModelGraph,
+    say: Callable[[str], None],
+) -> Recipe:
+    """The default recipe with an encoder that reads the graph, and a rate for that encoder's size."""
+    if recipe.text_encoder in (NO_TEXT, WORD_AVERAGE):
+        return recipe
+    if "text_encoder" not in chosen and not options["init_from"]:
+        recipe = with_encoder_for(graph.entities, recipe, say)
+    if recipe.text_encoder == Recipe.text_encoder or "encoder_learning_rate" in chosen:
+        return recipe
+    encoder, _ = fetch_architecture(recipe.text_encoder, recipe.entity_layers or None)
+    factor = encoder_rate_factor(encoder.num_hidden_layers, encoder.hidden_size)
+    return replace(recipe, encoder_learning_rate=factor * recipe.encoder_learning_rate)
 
 
 def check_same_run(arguments: TrainingArguments, graph: KnowledgeGraph, record: dict[str, Any]) -> None:
