@@ -8,6 +8,7 @@ from transformers import AutoModel, BertTokenizer, PreTrainedTokenizerFast
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, IHTForLinkPrediction, TrainingArguments, evaluate_model, train
+from modeling_iht.cli import tables
 from modeling_iht.models import text_encoder
 from modeling_iht.models.readability import MULTILINGUAL_ENCODER
 from modeling_iht.training.recipe import Recipe
@@ -175,6 +176,12 @@ def test_the_text_baseline_finds_a_parent_inside_a_name(names):
     train = [("c", "near", "d"), ("d", "near", "b")]
     graph = KnowledgeGraph.from_triples(train, (), [("a", "is", "b")], dict(zip("abcd", names, strict=True)))
     assert evaluate_model(kge_model(graph), graph)["baselines"]["text_similarity"]["mrr"] == 1
+
+
+def test_wide_characters_and_vowel_signs_keep_a_tables_columns():
+    rows = [{"id": id_, "name": "x", "score": 1, "known": False} for id_ in ("肺癌", "abcd", "ร็")]
+    ends = [line.partition("1.00  ")[2] for line in tables.predictions(rows).splitlines()[1:]]
+    assert ends == ["肺癌  x", "abcd  x", "ร็     x"]
 
 
 def test_shared_words_are_found_without_spaces_unless_a_checkpoint_did_not_look(multilingual, tmp_path):

@@ -18,6 +18,7 @@ from toy import (
     same_weights,
     small_graphs,
     train_tiny,
+    training_mrr,
 )
 from transformers import AutoModel
 
@@ -193,4 +194,4 @@ def test_random_edges_and_random_text_score_at_chance(encoder, tmp_path):
     margin = 4 * reciprocals.std() / np.sqrt(600)
     assert evaluate_model(model, graph)["mrr"] == pytest.approx(reciprocals.mean(), abs=margin)
     # It did learn: the same measure is far above chance on the triples that it was trained on.
-    assert evaluate_model(model, replace(graph, test=graph.train))["mrr"] > reciprocals.mean() + 3 * margin
+    assert training_mrr(model) > reciprocals.mean() + 3 * margin

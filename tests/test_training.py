@@ -10,7 +10,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toy import contents, family_graph, random_graph, same_weights, save_tiny_encoder, train_tiny
+from toy import (
+    contents,
+    family_graph,
+    random_graph,
+    same_weights,
+    save_tiny_encoder,
+    train_tiny,
+    training_mrr,
+)
 from transformers import AutoModel
 
 from datasets_scripts.inductive_split import split_by_entities
@@ -53,10 +61,7 @@ def test_every_variant_learns_a_small_graph_by_heart(encoder, tmp_path, recipe, 
         recipe=recipe,
         max_steps=300 if recipe == "default" else 600,
     )
-    result = evaluate_model(
-        AutoModel.from_pretrained(tmp_path), replace(graph, test=graph.train), baselines=False
-    )
-    assert result["mrr"] > 0.95
+    assert training_mrr(AutoModel.from_pretrained(tmp_path)) > 0.95
 
 
 def test_the_default_recipe_generalises(graph, encoder, tmp_path):

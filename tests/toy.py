@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModel, BertTokenizer
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTForLinkPrediction, PretrainKGEForLinkPrediction, TrainingArguments, train
+from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks
 from modeling_iht.models.edges import EdgeIndex
 from modeling_iht.training.stage_runner import StageRunner
 
@@ -110,6 +111,12 @@ def all_scores(model, queries):
         table = model.entity_table()
         encoded = model.encode_queries(queries, table)
         return model.score(encoded.vectors, model.candidate_vectors(table, slice(None))) + encoded.bonus
+
+
+def training_mrr(model):
+    """On the very triples that it was trained on, which `evaluate_model` refuses to judge by."""
+    edges = model.graph.edges
+    return (1 / filtered_ranks(ModelScorer(model), edges[:], (edges, model.graph.held_out))).mean()
 
 
 def entities_in(model, batch):

@@ -1,5 +1,6 @@
 """Results as plain text."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -107,13 +108,18 @@ def _printable(text: str) -> str:
     return "".join(repr(char)[1:-1] if char < " " or "\x7f" <= char < "\xa0" else char for char in text)
 
 
+def _width(text: str) -> int:
+    """In a terminal's columns, where a Chinese character takes two and an accent or vowel sign none."""
+    visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in visible)
+
+
 def _table(rows: Sequence[Sequence[str]], left_aligned: Sequence[int] = (0,)) -> str:
     rows = [[_printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if index in left_aligned else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    )
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - _width(cell))
+        return cell + padding if column in left_aligned else padding + cell
+
+    return "\n".join("  ".join(padded(*place) for place in enumerate(row)).rstrip() for row in rows)
