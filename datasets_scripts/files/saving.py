@@ -114,10 +114,13 @@ class SavedFolder:
             yield draft
             names = set(os.listdir(draft))
             for name in names:
-                (draft / name).chmod(draft.stat().st_mode & 0o666)  # safetensors ignores the umask
+                with suppress(OSError):  # safetensors ignores the umask. Some file systems have no modes.
+                    (draft / name).chmod(draft.stat().st_mode & 0o666)
                 target = self.path / name
                 if name not in ours and os.path.lexists(target) and not _same(draft / name, target):
-                    raise FileExistsError(f"{target} is in the way, and is not ours to replace")
+                    raise FileExistsError(
+                        f"{target} is in the way, and is not ours to replace. Move it, or use another folder"
+                    )
             (draft / OUR_FILES).write_text("\n".join(sorted(ours | names)), "utf-8")
             stand_ins = signposts(draft)
             move_into_place(draft, self.path / draft.name)  # From here on, the new version is the one.

@@ -43,7 +43,7 @@ def new_checkpoint(directory: Path, unmap: Callable[[], None]) -> Iterator[Path]
         ) as draft:
             yield draft
     except FileExistsError as error:
-        raise IHTError(f"{error}. Move it, or choose another folder.") from None
+        raise IHTError(f"{error}.") from None
 
 
 def our_files(directory: Path) -> set[str]:
