@@ -86,6 +86,12 @@ def test_an_ambiguous_or_misspelt_synonym_lists_candidates(model, monkeypatch, i
         children_of(model, typed)
 
 
+def test_the_closest_match_comes_first_also_if_it_is_a_synonym():
+    model = kge_model(GRAPH.with_text(entities={"name": {"001": "Panic attack"}}))
+    with pytest.raises(IHTError, match=r"Near matches:\n  000 .*\n  001  Panic attack"):
+        children_of(model, "Hart attack")
+
+
 @pytest.mark.parametrize("old", [GRAPH, family_graph()], ids=["with synonyms", "without"])
 def test_added_entities_bring_their_own(old, tmp_path):
     model = kge_model(old, "word-average")

@@ -26,6 +26,11 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
+def likeness(typed: str, label: str) -> float:
+    """From 0 to 1, where they `fold` alike."""
+    return difflib.SequenceMatcher(None, fold(label), fold(typed)).ratio()
+
+
 class LabelSearch:
     """Each search returns rows of `labels`."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .errors import IHTError
-from .label_search import LabelSearch
+from .label_search import LabelSearch, likeness
 from .strings import StringLists, Strings
 
 COLUMNS = ("id", "name", "description")
@@ -140,7 +140,11 @@ class Vocabulary:
             matches.setdefault(row, "")
         if not matches and len(self) <= MAX_CANDIDATES_SHOWN:
             return dict.fromkeys(range(len(self)), "")
-        return matches
+
+        def closeness(row: int) -> float:
+            return max(likeness(label, text) for text in (self.ids[row], self.names[row], matches[row]))
+
+        return {row: matches[row] for row in sorted(matches, key=closeness, reverse=True)}
 
     def _listing(self, matches: Matches) -> str:
         lines = []
