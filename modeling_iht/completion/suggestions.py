@@ -104,9 +104,7 @@ def _caveats(assessment: dict[str, Any]) -> list[str]:
             f"{left_out['validation']:,} of validation, and {left_out['test']:,} of test."
         )
     if quality and quality["overall"]["verdict"] != "better":
-        notes.append(
-            "On its test links, the model is not clearly better than chance or a rule that needs no training."
-        )
+        notes.append("On its test links, the model is not clearly better than the best simple baseline.")
     return notes
 
 
