@@ -85,6 +85,12 @@ def test_a_checkpoint_is_judged_the_same(saved, name):
     assert_still(classify_triples(model, graph), ANSWERS[name]["classify"])
 
 
+def test_a_checkpoint_keeps_its_split_where_the_file_is_now_split_otherwise(saved):
+    model, graph = AutoModel.from_pretrained(saved / "iht"), load_graph(RELEASE / "links.csv", seed=7)
+    assert len(model.graph.not_in_training(graph.test)) < len(graph.test)
+    assert_still(evaluate_model(model, graph), ANSWERS["iht"]["evaluate"]["test"])
+
+
 @both_families
 def test_a_finished_run_resumes_on_its_own_data_alone(saved, tmp_path, iht, name):
     resume = ["train", "--output_dir", saved / name, "--resume", "--dataset"]
