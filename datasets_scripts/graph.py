@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from . import prepared
 from .accounting import RowCount
-from .errors import GraphError, excerpt
-from .schema import ENTITY_SCHEMA, RELATION_SCHEMA, Ids, Text, id_table, with_text
+from .arrays import Ids
+from .errors import GraphError
+from .schema import ENTITY_SCHEMA, RELATION_SCHEMA, Text, id_table, with_text
 from .triples import Triples, drop_duplicates, no_triples, number_triples, triple_keys
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class KnowledgeGraph:
             inductive Wikidata5M's: those of the query's split alone.
         ids_are_iris: Whether RDF or OBO was read, so that an id such as PO:0009005 stands for an IRI.
         split_is_given: Whether the split is the source's own. If not, iHT drew it.
-        rows: What became of the rows of each of a user's own files. They are not saved.
+        rows: What became of the rows of each file. They are not saved.
         prepared_from: In a graph that was saved, its `source_files()`.
     """
 
@@ -139,11 +140,12 @@ class KnowledgeGraph:
 
     def to_datasets(self) -> dict[str, DatasetDict]:
         """By config ("triples", "entities", ...), what `load_dataset` gives for the saved folder."""
-        from datasets import Dataset, DatasetDict  # Takes seconds, and little else needs it.
+        from datasets import Dataset, DatasetDict, DatasetInfo  # Takes seconds, and little else needs it.
 
         tables = prepared.to_tables(vars(self))
+        info = DatasetInfo(description=json.dumps({key: getattr(self, key) for key in prepared.DETAILS}))
         return {
-            config: DatasetDict({split: Dataset(tables[table]) for split, table in splits.items()})
+            config: DatasetDict({split: Dataset(tables[table], info) for split, table in splits.items()})
             for config, splits in prepared.configs(tables).items()
         }
 
@@ -207,7 +209,7 @@ class KnowledgeGraph:
                 ids = self.entities["id"][head], self.relations["id"][relation], self.entities["id"][tail]
                 found.append(
                     f"{len(seen):,} of the {split} triples also occur in training, such as "
-                    f"({', '.join(id_.as_py() for id_ in ids)}). They are kept, and flatter {split} figures."
+                    f"({', '.join(id_.as_py() for id_ in ids)}). They are left out of its figures."
                 )
         if self.duplicates_dropped:
             found.append(f"Dropped duplicate triples: {self.duplicates_dropped:,}.")
@@ -216,8 +218,7 @@ class KnowledgeGraph:
                 f"The graph is too small to judge a model by: it has {len(self.validation):,} validation "
                 f"and {len(self.test):,} test triples, where {MIN_TRIPLES_TO_JUDGE} of each are needed."
             )
-        found += _lookalike_warnings("entity", self.entities["id"])
-        return found + _lookalike_warnings("relation", self.relations["id"])
+        return found
 
     @cached_property
     def _held_out_in_training(self) -> dict[str, Triples]:
@@ -238,7 +239,9 @@ class KnowledgeGraph:
 def _check_table(what: str, table: pa.Table, schema: pa.Schema) -> None:
     if not table.schema.equals(schema) or any(column.null_count for column in table.columns):
         raise GraphError(f"{what} must have the columns {', '.join(schema.names)}, without nulls.")
-    if pc.count_distinct(table["id"]).as_py() != len(table):
+    ids = table["id"]
+    is_ascending = pc.all(pc.less(ids[:-1], ids[1:])).as_py()  # Spares a big graph the hash table.
+    if not is_ascending and pc.count_distinct(ids).as_py() != len(ids):
         raise GraphError(f"{what} lists an id twice.")
 
 
@@ -248,21 +251,3 @@ def _checked(split: str, rows: Iterable[Sequence[str]]) -> Iterator[Sequence[str
         if not (is_triple and all(isinstance(id_, str) and id_ for id_ in row)):
             raise GraphError(f"{split}[{index}] must be three strings (head, relation, tail), not {row!r}.")
         yield row
-
-
-def _lookalike_warnings(kind: str, ids: pa.ChunkedArray) -> list[str]:
-    """Ids are never tidied, so a stray space or a spreadsheet's quotes would split a node unnoticed."""
-    trimmed = pc.utf8_trim(ids, ' \u00a0\ufeff"')
-    if not pc.all(pc.string_is_ascii(trimmed)).as_py():
-        trimmed = pa.array([unicodedata.normalize("NFC", id_) for id_ in trimmed.to_pylist()])
-    untidy = pc.not_equal(ids, trimmed)
-    if not pc.any(untidy).as_py():  # Spares a big graph the hash table.
-        return []
-    lookalikes = ids.filter(pc.and_(untidy, pc.is_in(trimmed, ids)))
-    if not len(lookalikes):
-        return []
-    return [
-        f"{len(lookalikes):,} of the {kind} ids differ from another only by spaces or quotes around them, "
-        "or by how accents are encoded, "
-        f"such as {excerpt(lookalikes[0].as_py())}. They are kept apart."
-    ]

@@ -2,46 +2,43 @@
 
 import os
 import re
-from collections.abc import Iterable
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal
 
-from .archives import is_archive
-from .benchmarks import is_benchmark, read_benchmark, read_packed_benchmark
-from .catalog import BENCHMARKS
-from .downloads import download_prepared
+from . import prepared
+from .benchmarks.catalog import BENCHMARKS
+from .benchmarks.named import load_named
+from .benchmarks.openke import is_openke, read_openke
+from .benchmarks.wikidata5m import SPLIT_ARCHIVES, is_wikidata5m, read_wikidata5m
 from .errors import GraphError
-from .extra_text import with_text_from
-from .files.unpacking import unpacked_name
+from .files.archives import is_archive
+from .files.downloads import download_prepared
+from .files.unpacking import ending
 from .graph import KnowledgeGraph
-from .inductive_split import split_by_entities
-from .named import load_named
-from .prepared import is_prepared
-from .settings import Setting, choose_setting
-from .tabular.table_files import TABLE_SUFFIXES
-from .tabular.table_layout import Column, ColumnChoice
-from .user_files import files_in, is_user_file, read_user_files
-from .wikidata5m import SPLIT_ARCHIVES, is_wikidata5m, read_wikidata5m
-from .zip_files import is_zip, unzipped
-
-PathLike = str | os.PathLike[str]
+from .options import Column, ReadOptions, Setting, choose_setting
+from .sources.listing import is_data
+from .sources.memory import from_own_datasets, is_own_datasets
+from .sources.reading import SourceReader, is_path, name_of
+from .splits import split_by_entities
+from .tables.reader import TABLE_ENDINGS
 
 _SUPPORTED = (
-    "A source is a table (.csv, .tsv, .txt, .parquet, .jsonl, .json, .xlsx), an RDF, OWL or OBO file, "
-    "perhaps as .gz, .bz2 or .xz, or a folder or .zip of such files. Or it comes split: a benchmark's name "
-    f"({', '.join(BENCHMARKS)}), a folder made by `iht prepare` or such a data set on the Hub (owner/name), "
-    "or a benchmark's folder or .tar.gz."
+    "A source is a table (.csv, .tsv, .txt, .parquet, .jsonl, .json, .xlsx), a network (.graphml, .gexf, "
+    ".gml), an RDF, OWL or OBO file, perhaps as .gz, .bz2 or .xz, or a folder, .zip or .tar of such files. "
+    f"Or it is a benchmark's name ({', '.join(BENCHMARKS)}), a folder made by `iht prepare` or such a data "
+    "set on the Hub (owner/name)."
 )
-_FILE_ENDINGS = (*TABLE_SUFFIXES, ".obo", ".owl", ".ttl", ".rdf", ".nt", ".jsonld", ".zip")
+_FILE_ENDINGS = (*TABLE_ENDINGS, ".obo", ".owl", ".ttl", ".rdf", ".nt", ".jsonld", ".zip", ".tar")
 
 
 def load_graph(
-    source: PathLike,
-    *more_sources: PathLike,
-    entities: PathLike | Iterable[PathLike] | None = (),
-    relations: PathLike | None = None,
+    source: Any,
+    *more_sources: Any,
+    entities: Any = (),
+    relations: Any = None,
     split: Setting | None = None,
     seed: int = 0,
     head_column: Column | None = None,
@@ -49,125 +46,107 @@ def load_graph(
     tail_column: Column | None = None,
     relation: str | None = None,
     language: str = "en",
+    encoding: str = "UTF-8",
+    header: bool | None = None,
+    id_spaces: Literal["shared", "separate"] | None = None,
+    spellings: Literal["merge", "keep"] | None = None,
 ) -> KnowledgeGraph:
     """Read a graph from tables and ontologies, or by a benchmark's name, folder or Hub data set.
 
     Args:
-        source, more_sources: Files and folders that together make one graph, or one source that comes
-            split. A path that exists wins over a name.
-        entities: Node tables, or files of id, tab and text, that supply or replace the entities' text.
-            Later files win.
-        relations: One such file for the relations.
+        source, more_sources: Files, folders, archives and objects that together make one graph. An object
+            is a DataFrame, a Dataset or DatasetDict, an Arrow table, a networkx graph or a list of rows.
+            A path that exists wins over a name.
+        entities: One or several node tables, or files of id, tab and text, that supply or replace the
+            entities' text. Later ones win.
+        relations: One such table for the relations.
         split: "transductive" or "inductive", for a source that holds both. One that has no inductive
             split is split anew, by holding out entities.
         seed: Chooses the held-out triples of a source that does not come split.
-        head_column, relation_column, tail_column: By name or by number from 1, for tables whose header
-            does not tell.
-        relation: The relation of every row, in tables that have no column for it.
-        language: The tag of the text to prefer in RDF.
+        head_column and those after it: As in `ReadOptions`.
 
     Raises:
-        GraphError: For anything wrong with the files.
+        GraphError: For anything wrong with the sources.
     """
-    choice = ColumnChoice(head_column, relation_column, tail_column, relation)
-    entity_files = list(map(Path, [entities] if isinstance(entities, str | os.PathLike) else entities or ()))
-    relation_files = [] if relations is None else [Path(relations)]
+    options = ReadOptions(
+        head_column, relation_column, tail_column, relation, language, encoding, header, id_spaces, spellings
+    )
+    text = [(table, "entity") for table in _several(entities)] + [
+        (table, "relation") for table in _several(relations)
+    ]
     try:
-        with ExitStack() as stack:
-            sources = [
-                os.fspath(stack.enter_context(unzipped(Path(path))) if is_zip(Path(path)) else path)
-                for path in (source, *more_sources)
-            ]
-            if _are_user_files(sources, choice):
-                paths = list(map(Path, sources))
-                graph = read_user_files(paths, choice, language, seed, entity_files + relation_files)
+        with SourceReader(options, split) as reader:
+            sources = [source, *more_sources]
+            for one in sources:
+                if (
+                    read_whole := _whole_source_reader(one, reader, may_be_on_hub=not more_sources)
+                ) and more_sources:
+                    raise GraphError(f"{_title(one)} is a whole graph, so it must be the only source.")
+            if read_whole:
+                if options.columns or relation is not None:
+                    raise GraphError(f"--relation and the column flags do not apply to {_title(source)}.")
+                graph = reader.with_text(read_whole(), reader.expand_text(text))
             else:
-                graph = _read_whole_source(sources[0], split)
+                graph = reader.read_graph(sources, seed, text)
     except OSError as error:  # From looking at a folder; the readers report their own files.
-        raise GraphError(f"Cannot read {error.filename or source}: {error.strerror}.") from error
-    if split == "inductive" and graph.candidate_rule == "all":
-        graph = split_by_entities(graph, seed)
-    for path in entity_files:
-        graph = with_text_from(graph, path, "entities")
-    for path in relation_files:
-        graph = with_text_from(graph, path, "relations")
-    return graph
+        raise GraphError(f"Cannot read {error.filename or _title(source)}: {error.strerror}.") from error
+    return split_by_entities(graph, seed) if split == "inductive" and graph.candidate_rule == "all" else graph
 
 
-def _are_user_files(sources: list[str], choice: ColumnChoice) -> bool:
-    """If not, there is one source, which has its own split."""
-    has_flags, whole = choice != ColumnChoice(), []
-    for source in sources:
-        path = Path(source)
-        if path.is_dir():
-            # With column flags, train.tsv and its like are tables like any other.
-            has_layout = is_prepared(path) or is_wikidata5m(path) or (is_benchmark(path) and not has_flags)
-            if has_layout or any(map(is_archive, path.iterdir())) or not files_in(path):
-                whole.append(source)
-        elif not path.exists():
-            if not (source.lower() in BENCHMARKS or (len(sources) == 1 and _may_be_repository(source))):
-                raise _not_found(source)
-            whole.append(source)
-        elif is_archive(path):
-            whole.append(source)
-        elif not is_user_file(path):
+def _several(tables: Any) -> list[Any]:
+    """A list of rows is one table, and a list of anything else several."""
+    if tables is None:
+        return []
+    is_a_list = isinstance(tables, list | tuple | set | Iterator)
+    listed = list(tables) if is_a_list else [tables]
+    return [listed] if is_a_list and listed and isinstance(listed[0], list | tuple | dict) else listed
+
+
+def _title(source: Any) -> str:
+    return os.fspath(source) if is_path(source) else "The result of `to_datasets`"
+
+
+def _whole_source_reader(
+    source: Any, reader: SourceReader, may_be_on_hub: bool
+) -> Callable[[], KnowledgeGraph] | None:
+    """What reads a source that has a layout of its own. None for tables and ontologies."""
+    if not is_path(source):
+        return partial(from_own_datasets, source) if is_own_datasets(source) else None
+    path, name, setting = Path(source), os.fspath(source), reader.wanted
+    if not path.exists():
+        if name.lower() in BENCHMARKS:
+            return partial(load_named, name.lower(), setting)
+        if may_be_on_hub and _may_be_repository(name):
+            return lambda: _read_prepared(
+                download_prepared(name, prepared.MANIFEST, prepared.table_files), name, setting
+            )
+        raise _not_found(name)
+    if held := [key for key, archive in SPLIT_ARCHIVES.items() if archive == path.name]:
+        return partial(read_wikidata5m, path.parent, choose_setting(path, held, setting))
+    if not (path.is_dir() or is_archive(path)):
+        if not is_data(path, reader.options.encoding):
             raise GraphError(f"{path} is not a kind of file that iHT reads. {_SUPPORTED}")
-    if whole and len(sources) > 1:
-        raise GraphError(
-            f"{whole[0]} is no table or ontology, nor a folder of them, so it must be the only source."
-        )
-    if whole and has_flags:
-        raise GraphError(f"--relation and the column flags are for tables, and do not apply to {whole[0]}.")
-    return not whole
-
-
-def _read_whole_source(source: str, setting: Setting | None) -> KnowledgeGraph:
-    if (path := Path(source)).exists():
-        return _read_folder(path, setting) if path.is_dir() else _read_archive(path, setting)
-    if source.lower() in BENCHMARKS:
-        return load_named(source.lower(), setting)
-    return _read_prepared(download_prepared(source), source, setting)
-
-
-def _read_folder(folder: Path, setting: Setting | None) -> KnowledgeGraph:
-    if is_prepared(folder):
-        return _read_prepared(folder, folder, setting)
+        return None
+    folder = (
+        path if path.is_dir() and (prepared.is_prepared(path) or is_wikidata5m(path)) else reader.folder(path)
+    )
+    if prepared.is_prepared(folder):
+        return partial(_read_prepared, folder, name, setting)
     if is_wikidata5m(folder):
-        return read_wikidata5m(folder, setting)
-    if is_benchmark(folder):
-        # abspath gives "." a name and, unlike resolve, keeps the name of a link.
-        return _named(read_benchmark(folder, setting), Path(os.path.abspath(folder)).name)
-    match sorted(filter(is_archive, folder.iterdir())):
-        case []:
-            raise GraphError(f"{folder} is a folder of no known layout. {_SUPPORTED}")
-        case [archive]:
-            return _read_archive(archive, setting)
-        case archives:
-            raise GraphError(f"{folder} holds several archives. Name one, such as {archives[0]}.")
+        return partial(read_wikidata5m, folder, setting)
+    return partial(read_openke, folder, name_of(source), reader) if is_openke(folder) else None
 
 
-def _read_archive(archive: Path, setting: Setting | None) -> KnowledgeGraph:
-    if held := [key for key, name in SPLIT_ARCHIVES.items() if name == archive.name]:
-        return read_wikidata5m(archive.parent, choose_setting(archive, held, setting))
-    return _named(read_packed_benchmark(archive, setting), archive.name[: -len(".tar.gz")])
-
-
-def _read_prepared(folder: Path, source: PathLike, setting: Setting | None) -> KnowledgeGraph:
+def _read_prepared(folder: Path, source: str, setting: Setting | None) -> KnowledgeGraph:
     graph = KnowledgeGraph.load(folder)
     choose_setting(source, ["transductive" if graph.candidate_rule == "all" else "inductive"], setting)
     return graph
 
 
-def _named(graph: KnowledgeGraph, name: str) -> KnowledgeGraph:
-    """One folder may hold both settings, and their figures must not go by one name."""
-    needs_suffix = graph.candidate_rule != "all" and not name.lower().endswith("inductive")
-    return replace(graph, name=name + "-inductive" * needs_suffix)
-
-
 def _may_be_repository(source: str) -> bool:
     """Is it "owner/name"? With a data file's ending, or below a local folder, it is a mistyped path."""
     match = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*", source, re.ASCII)
-    has_file_ending = unpacked_name(Path(source)).suffix.lower() in _FILE_ENDINGS or source.endswith(".gz")
+    has_file_ending = ending(Path(source)) in _FILE_ENDINGS or source.endswith(".gz")
     return bool(match and not os.path.isdir(match[1]) and not has_file_ending)
 
 

@@ -33,7 +33,7 @@ _CONFIGS = {
 TRIPLE_TABLES = (*_CONFIGS["triples"].values(), *_CONFIGS["negatives"].values())
 TABLE_FILES = {table: f"{table}.parquet" for splits in _CONFIGS.values() for table in splits.values()}
 # The fields that the manifest holds, beside the checksums.
-_DETAILS = {
+DETAILS = {
     "name": str,
     "duplicates_dropped": int,
     "license": str,
@@ -97,7 +97,7 @@ def read_folder(folder: Path) -> dict[str, Any]:
 
 def _read_files(folder: Path) -> dict[str, Any]:
     manifest = _read_manifest(folder)
-    fields = {key: manifest[key] for key in _DETAILS}
+    fields = {key: manifest[key] for key in DETAILS}
     fields["prepared_from"] = tuple(map(tuple, manifest.get("source_files", ())))
     fields |= dict.fromkeys(TRIPLE_TABLES, np.empty((0, 3), np.int32))
     for table, checksum in manifest["sha256"].items():
@@ -161,7 +161,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             "format_version": int(),
             "sha256": dict(tables),
         } if {"entities", "relations", "train"} <= tables.keys() <= TABLE_FILES.keys() and all(
-            isinstance(manifest.get(key), kind) for key, kind in _DETAILS.items()
+            isinstance(manifest.get(key), kind) for key, kind in DETAILS.items()
         ):
             return manifest
     raise damaged(folder, f"{MANIFEST} is incomplete.")
@@ -187,7 +187,7 @@ def _holds(folder: Path, fields: Fields) -> bool:
         saved = read_folder(folder)
     except GraphError:
         return False
-    same_details = all(saved[key] == fields[key] for key in _DETAILS if key != "duplicates_dropped")
+    same_details = all(saved[key] == fields[key] for key in DETAILS if key != "duplicates_dropped")
     return same_details and to_tables(saved) == to_tables(fields)
 
 
@@ -199,7 +199,7 @@ def _write_files(fields: Fields, folder: Path) -> None:
     checksums = {table: _sha256(folder / TABLE_FILES[table]) for table in tables}
     manifest = {
         "format_version": FORMAT_VERSION,
-        **{key: fields[key] for key in _DETAILS},
+        **{key: fields[key] for key in DETAILS},
         "source_files": fields["prepared_from"],
         "sha256": checksums,
     }

@@ -1,21 +1,23 @@
 """The entity and relation tables: their columns, and how text gets into them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+
+from .arrays import Ids, strings
 
 _SHARED = dict.fromkeys(("id", "name", "description"), pa.string())
 ENTITY_SCHEMA = pa.schema(_SHARED | {"type": pa.string(), "synonyms": pa.list_(pa.string())})
 RELATION_SCHEMA = pa.schema(_SHARED | {"iri": pa.string()})
 
-Ids: TypeAlias = Sequence[str] | pa.StringArray
 Text = Mapping[str, Mapping[str, Any]]  # column -> id -> its text, or the list of its synonyms
 
 
 def id_table(ids: Ids, schema: pa.Schema) -> pa.Table:
     """A table without text: names fall back on the ids, and the other columns are empty strings."""
-    column = pa.array(ids, pa.string())
+    column = strings(ids)
     return with_all_columns(pa.table({"id": column, "name": column}), schema)
 
 
@@ -25,8 +27,10 @@ def with_all_columns(table: pa.Table, schema: pa.Schema) -> pa.Table:
         return schema.empty_table()
     for column in schema:
         if column.name not in table.column_names:
-            nothing = pa.scalar("" if column.type == pa.string() else [], column.type)
-            table = table.append_column(column, pa.repeat(nothing, len(table)))
+            no_lists = pa.ListArray.from_arrays(np.zeros(len(table) + 1, np.int32), strings([]))
+            table = table.append_column(
+                column, pa.repeat("", len(table)) if column.type == pa.string() else no_lists
+            )
     return table.select(schema.names).cast(schema)
 
 

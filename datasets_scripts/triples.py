@@ -6,15 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from .errors import GraphError
 
 Triples = NDArray[np.int32]
-
-MIN_ROWS_TO_SUSPECT_HEADER = 10  # In a tinier graph, labels that occur once are ordinary.
-_PENDING_IDS = 1 << 16
 
 
 def no_triples() -> Triples:
@@ -43,42 +39,6 @@ def number_triples(
         for column, new_rows in enumerate((entity_rows, relation_rows, entity_rows)):
             triples[:, column] = new_rows[triples[:, column]]
     return entity_ids, relation_ids, arrays
-
-
-class IdStream:
-    """Ids as they occur, packed into Arrow arrays as they come, and numbered at the end."""
-
-    def __init__(self) -> None:
-        self._chunks: list[pa.StringArray] = []
-        self._pending: list[str] = []
-
-    def add(self, *ids: str) -> None:
-        self._pending += ids
-        if len(self._pending) >= _PENDING_IDS:
-            self._chunks.append(pa.array(self._pending, pa.string()))
-            self._pending = []
-
-    def numbered(self, first: Sequence[str] = ()) -> tuple[pa.StringArray, NDArray[np.int32]]:
-        """As `number_chunks`, with the distinct ids `first` in front. It empties the stream."""
-        chunks = [pa.array(first, pa.string()), *self._chunks, pa.array(self._pending, pa.string())]
-        self._chunks, self._pending = [], []
-        ids, places = number_chunks(chunks)
-        return ids, places[len(first) :]
-
-
-def number_chunks(chunks: Sequence[pa.StringArray]) -> tuple[pa.StringArray, NDArray[np.int32]]:
-    """The distinct ids as they first occur, and the place of each occurrence among them."""
-    encoded = pa.chunked_array(chunks, pa.string()).dictionary_encode().combine_chunks()
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
-def first_row_is_foreign(triples: Triples, others: Iterable[Triples], ends_only: bool = False) -> bool:
-    """Do its labels occur in none of the `others`? Then it may be a header."""
-    head, relation, tail = triples[0]
-    return not any(
-        (not ends_only and (rows[:, 1] == relation).any()) or np.isin(rows[:, ::2], (head, tail)).any()
-        for rows in others
-    )
 
 
 def triple_keys(triples: Triples, num_entities: int, num_relations: int) -> NDArray[np.int64]:

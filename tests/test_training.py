@@ -21,7 +21,7 @@ from toy import (
 )
 from transformers import AutoModel
 
-from datasets_scripts.inductive_split import split_by_entities
+from datasets_scripts.splits import split_by_entities
 from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model
 from modeling_iht.evaluation.validation import Validator
 from modeling_iht.kernels import int8

@@ -13,7 +13,7 @@ from ..errors import line_error
 from . import limits
 from .unpacking import open_unpacked
 
-CHUNK_LENGTH = 1 << 20
+CHUNK_LENGTH = 1 << 22
 # UTF-32's marks come first, since one of them begins with one of UTF-16's.
 _MARKS = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "UTF-32",

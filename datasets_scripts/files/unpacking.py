@@ -15,11 +15,19 @@ from typing import IO, Any
 from ..errors import unreadable
 from .limits import MAX_UNPACKED_BYTES, too_large
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".tgz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 
 
 def unpacked_name(path: Path) -> Path:
     """Edges.CSV.gz -> Edges.CSV"""
+    if path.suffix.lower() == ".tgz":
+        return Path(f"{path.stem}.tar")
     return Path(path.stem if path.suffix.lower() in _OPENERS else path.name)
 
 
@@ -36,7 +44,7 @@ def open_unpacked(path: Path, limit: int = MAX_UNPACKED_BYTES) -> Iterator[io.Bu
             if path.stat().st_size > limit:
                 raise too_large(path, limit)
             yield io.BufferedReader(_Limited(file, path, limit), 1 << 20)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (*DAMAGE, UnicodeError) as error:
         raise unreadable(path, error) from error
 
 
@@ -50,6 +58,12 @@ def open_seekable(path: Path, limit: int = MAX_UNPACKED_BYTES) -> Iterator[IO[by
                 shutil.copyfileobj(stream, file)
                 file.seek(0)
             yield file
+
+
+def read_to_end(stream: io.BufferedIOBase) -> None:
+    """A compressed stream's checksum stands at its end."""
+    while stream.read(1 << 20):
+        pass
 
 
 class _Limited(io.RawIOBase):

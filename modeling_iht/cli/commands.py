@@ -14,6 +14,7 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 from datasets_scripts import KnowledgeGraph, load_graph
+from datasets_scripts.options import ReadOptions
 from datasets_scripts.prepared import is_prepared
 
 from ..models.base_config import LinkPredictorConfig
@@ -29,7 +30,7 @@ from . import tables
 
 SETTINGS = IHTRecipe.settings() | KGERecipe.settings()
 SUGGESTING = ("relation", "top_k", "include_implied", "per_entity", "max_questions")
-READING = ("entities", "relations", "head_column", "relation_column", "tail_column", "relation", "language")
+READING = tuple(field.name for field in fields(ReadOptions))
 
 
 def prepare(arguments: Namespace) -> None:
@@ -122,6 +123,7 @@ def add(arguments: Namespace) -> None:
         arguments.triples,
         Path(arguments.output_dir),
         arguments.overwrite,
+        **_reading(arguments),
     )
     for note in result["notes"]:
         print(f"note: {note}", file=sys.stderr)
@@ -147,8 +149,12 @@ def _leaving_ranks() -> Iterator[None]:
 
 
 def _read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
-    options |= {name: getattr(arguments, name) for name in READING}
+    options |= {"entities": arguments.entities, "relations": arguments.relations, **_reading(arguments)}
     return load_graph(*arguments.dataset, **options)
+
+
+def _reading(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in READING}
 
 
 def _warn(graph: KnowledgeGraph) -> None:

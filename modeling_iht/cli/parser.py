@@ -3,13 +3,17 @@
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 
+from datasets_scripts.options import ID_SPACES, SPELLINGS
+
 from ..training.arguments import PRECISIONS, model_names
 from ..training.iht_recipe import IHTRecipe
 from ..training.kge_recipe import KGERecipe
 from ..training.recipe import RECIPE_FILES, RECIPES
 from . import commands
 
-SOURCE_HELP = "tables, RDF or OBO files, a folder of them, a benchmark, or a prepared folder or Hub data set"
+SOURCE_HELP = (
+    "tables, networks or ontologies, a folder of them, a benchmark, or a prepared folder or Hub data set"
+)
 MODEL_HELP = "a checkpoint folder or Hub repository"
 
 
@@ -28,6 +32,7 @@ def build_parser() -> ArgumentParser:
     )
     prepare.add_argument("dataset", nargs="+", metavar="SOURCE", help=SOURCE_HELP)
     prepare.add_argument("--output_dir", required=True, metavar="DIR")
+    _add_text_options(prepare)
     _add_reading_options(prepare)
     prepare.add_argument(
         "--split", choices=("transductive", "inductive"), help="inductive holds out whole entities"
@@ -77,6 +82,7 @@ def build_parser() -> ArgumentParser:
     add.add_argument("--triples", metavar="FILE", help="edges of new or old entities, by id or exact name")
     add.add_argument("--output_dir", required=True, metavar="DIR")
     add.add_argument("--overwrite", action="store_true", help="replace the model in DIR, which may be MODEL")
+    _add_reading_options(add)
 
     push = command("push", commands.push, "Publish a checkpoint or a prepared graph on the Hub.")
     push.add_argument("directory", metavar="DIR", help="a checkpoint or a prepared folder")
@@ -90,19 +96,29 @@ def _add_dataset(command: ArgumentParser) -> None:
     command.add_argument(
         "--dataset", required=True, action="append", metavar="SOURCE", help=f"{SOURCE_HELP}; may be repeated"
     )
+    _add_text_options(command)
     _add_reading_options(command)
+
+
+def _add_text_options(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--entities", action="append", default=[], metavar="FILE", help="a table of their text"
+    )
+    command.add_argument("--relations", metavar="FILE", help="the same for relations")
 
 
 def _add_reading_options(command: ArgumentParser) -> None:
     group = command.add_argument_group("reading your own files")
-    group.add_argument(
-        "--entities", action="append", default=[], metavar="FILE", help="a table of their text"
-    )
-    group.add_argument("--relations", metavar="FILE", help="the same for relations")
     for part in ("head", "relation", "tail"):
         group.add_argument(f"--{part}_column", metavar="COLUMN", help="its name, or its number from 1")
     group.add_argument("--relation", metavar="NAME", help="of every edge in a table with no relation column")
     group.add_argument("--language", default="en", metavar="TAG", help="preferred for RDF text (default en)")
+    group.add_argument("--encoding", default="UTF-8", metavar="NAME", help="such as cp1252 (default UTF-8)")
+    group.add_argument("--header", action=BooleanOptionalAction, help="whether a first row names the columns")
+    group.add_argument("--id_spaces", choices=ID_SPACES, help="whether grower 1 and plot 1 are one entity")
+    group.add_argument(
+        "--spellings", choices=SPELLINGS, help='whether "Elm" and "elm" are; keep tidies no id'
+    )
 
 
 def _add_suggest_options(suggest: ArgumentParser) -> None:

@@ -25,6 +25,7 @@ def add_files(
     triples: str | Path | None,
     directory: Path,
     overwrite: bool = False,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Returns what `add_entities` does. The folder and the files are checked before the model is loaded."""
     inputs = [Path(path) for path in (entities, triples) if path is not None]
@@ -34,7 +35,7 @@ def add_files(
             raise IHTError(f"{directory} holds an unfinished run. Choose another folder.")
         check_folder(directory, overwrite)
         check_inputs(directory, inputs)
-        rows, links, notes = _read(entities, triples)
+        rows, links, notes = _read(entities, triples, reading)
         model = load_model()
         story = card_and_record(model.name_or_path, getattr(model.config, "model_fingerprint", None), None)
         record = json.loads(story[RECORD_FILE]) if RECORD_FILE in story else None
@@ -48,9 +49,11 @@ def add_files(
     return result | {"notes": [*notes, *result["notes"]]}
 
 
-def _read(entities: str | Path, triples: str | Path | None) -> tuple[list[dict[str, str]], list, list[str]]:
+def _read(
+    entities: str | Path, triples: str | Path | None, reading: dict[str, Any]
+) -> tuple[list[dict[str, str]], list, list[str]]:
     """Stricter than reading a whole graph: here an entity's text may be all that the model has of it."""
-    table, links, notes = read_additions(entities, triples)
+    table, links, notes = read_additions(entities, triples, **reading)
     for path, listed, kind in ((entities, table, "entity"), (triples, links, "triple")):
         if path is not None and not len(listed):
             raise IHTError(f"{path} lists no {kind}.")

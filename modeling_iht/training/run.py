@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -27,7 +26,7 @@ from .reporter import Reporter, clock_time
 from .run_state import RunState, StateFolder
 from .shared_arrays import SharedArrays
 
-Dataset = KnowledgeGraph | str | Path | Callable[[], KnowledgeGraph]
+Dataset = Any  # a KnowledgeGraph, whatever `load_graph` takes, or a function that gives either
 
 
 def train(graph: Dataset, arguments: TrainingArguments, started: float | None = None) -> dict[str, Any]:
@@ -55,9 +54,8 @@ def train(graph: Dataset, arguments: TrainingArguments, started: float | None = 
 
 
 def _loaded(graph: Dataset) -> KnowledgeGraph:
-    if isinstance(graph, KnowledgeGraph):
-        return graph
-    return graph() if callable(graph) else load_graph(graph)
+    source = graph() if callable(graph) else graph
+    return source if isinstance(source, KnowledgeGraph) else load_graph(source)
 
 
 def _run(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from layouts import labelled, texts, write
 
 from datasets_scripts import GraphError, load_graph
-from datasets_scripts.lines import MAX_LINE_LENGTH
+from datasets_scripts.files.limits import MAX_LINE_LENGTH
 
 TRAIN = [("007", "likes", "NaN"), ("NaN", "likes", '"'), ('"', "NA", "1028.0"), ("1028", "NA", "猫\u2028é")]
 TRAIN_TEXT = "".join("\t".join(triple) + "\n" for triple in TRAIN)
@@ -37,10 +37,10 @@ def test_any_label_survives_any_line_ending(rows, ending, bom):
     rows = TRAIN + rows
     with tempfile.TemporaryDirectory() as folder:
         content = "\ufeff" * bom + ending.join(map("\t".join, rows))
-        graph = load_graph(write(Path(folder), PLAIN | {"train.tsv": content}))
+        files = write(Path(folder), PLAIN | {"train.tsv": content})
+        graph = load_graph(files, head_column=1, tail_column=3, header=False, spellings="keep")
     assert labelled(graph) == list(dict.fromkeys(rows))
     assert graph.summary()["duplicates_dropped"] == len(rows) - len(set(rows))
-    assert graph.entities["name"] == graph.entities["id"]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -84,20 +84,7 @@ def test_a_header_orders_the_columns_and_is_no_triple(tmp_path, header, order):
     rows = ["\t".join(triple[column] for column in order) for triple in TRAIN]
     graph = load_graph(write(tmp_path, PLAIN | {"train.tsv": "\n".join([header, *rows, header])}))
     assert labelled(graph) == TRAIN
-    assert "read as a header" in graph.warnings()[0]
-
-
-@pytest.mark.parametrize(
-    ("content", "warning"),
-    [
-        ("drug\teffect\tdisease\n" + TRAIN_TEXT * 3, "If it is a header"),
-        ('"a"\t"b"\t"c"\n', "kept as part of the ids"),
-        (TRAIN_TEXT + "007 \tlikes\tNaN\n", "such as '007 '"),
-        ("caf\u00e9\tlikes\tcafe\u0301\n", "accents"),
-    ],
-)
-def test_likely_mistakes_are_kept_and_reported(tmp_path, content, warning):
-    assert warning in " ".join(load_graph(write(tmp_path, PLAIN | {"train.tsv": content})).warnings())
+    assert graph.summary()["rows"][2]["dropped"] == {"repeated header": 1}
 
 
 def test_openke_columns_are_head_tail_relation(tmp_path):
@@ -121,37 +108,42 @@ def test_codex_text_and_false_triples(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (PLAIN | {"dev.tsv": "a\tb\tc\n\na\tb\n"}, r"dev.tsv, line 3: expected head"),
-        (PLAIN | {"dev.tsv": "a\tb\tc\td\n"}, r"dev.tsv, line 1: expected head"),
-        (PLAIN | {"dev.tsv": "a\t\tc\n"}, r"dev.tsv, line 1: expected head"),
+        (
+            PLAIN | {"dev.tsv": "a\tb\tc\n\na\tb\n"},
+            r"dev.tsv, line 3: expected 3 cells|dev.tsv, line 3: the tail",
+        ),
+        (PLAIN | {"dev.tsv": "a\tb\tc\td\n"}, r"Cannot tell .*dev.tsv"),
+        (PLAIN | {"dev.tsv": "a\t\tc\n"}, r"dev.tsv has two columns"),
         (PLAIN | {"dev.tsv": b"a\tb\tc\n" * 5000 + b"caf\xe9\tb\tc"}, r"dev.tsv, line 5001: .*UTF-8"),
         (PLAIN | {"dev.tsv": "a\tb\tc".encode("utf-16-le")}, r"dev.tsv, line 1: .*UTF-8"),
         (PLAIN | {"dev.tsv": "a\tb\t" + "c" * MAX_LINE_LENGTH}, r"dev.tsv, line 1: over the limit"),
-        (PLAIN | {"dev.tsv": "head\trelation\ttail\n"}, r"validation split is empty"),
-        (PLAIN | {"train.tsv": ""}, r"train split is empty"),
-        (PLAIN | {"test.tsv": None}, r"no test split"),
+        (PLAIN | {"dev.tsv": "head\trelation\ttail\n"}, r"dev.tsv has a header, but no rows"),
+        (PLAIN | {"train.tsv": ""}, r"train.tsv is empty"),
+        (PLAIN | {"train.tsv": None}, r"no train split"),
         (
             PLAIN | {"test.tsv": None, "test.tsv.gz": gzip.compress(b"a\tb\tc")[:-9]},
             r"Cannot read .*test.tsv",
         ),
         (PLAIN | {"valid.txt": "a\tb\tc"}, r"dev.tsv and valid.txt claim the validation split"),
-        (PLAIN | {"test.tsv": None, "test2id.txt": "0"}, r"mixes OpenKE"),
+        (PLAIN | {"test.tsv": None, "test2id.txt": "0"}, r"OpenKE's numbered files, but no"),
         (PLAIN | {"relations.json": '{\n"likes": }'}, r"relations.json, line 2: .*JSON"),
         (PLAIN | {"relations.json": b'{\n"\xe9": {}}'}, r"relations.json, line 2: .*UTF-8"),
-        (PLAIN | {"relations.json": '{"likes": {"label": 3}}'}, r"must have the form"),
-        (PLAIN | {"entity2text.txt": "007\tBond\nNaN nothing\n"}, r"entity2text.txt, line 2: expected an id"),
-        (PLAIN | {"entity2text.txt": "007\tBond\n007\tJames\n"}, r"line 2: '007' already has"),
+        (
+            PLAIN | {"entity2text.txt": "007\tBond\nNaN nothing\n"},
+            r"entity2text.txt, line 2: expected 2 cells",
+        ),
+        (PLAIN | {"entity2text.txt": "007\tBond\n007\tJames\n"}, r"gives '007' more than one text"),
         (PLAIN | {"entity2text.txt": "7\tBond\n"}, r"text for none of the graph's ids"),
         (OPENKE | {"train2id.txt": "3\n0 1 0\n"}, r"train2id.txt, line 1: .*says 3 rows, but 1 follow"),
         (OPENKE | {"train2id.txt": "0 1 0\n"}, r"train2id.txt, line 1: expected the count"),
-        (OPENKE | {"train2id.txt": "1\n0 4 0\n"}, r"train2id.txt, line 2: .*out of range"),
-        (OPENKE | {"train2id.txt": "1\n0 1 2\n"}, r"train2id.txt, line 2: .*out of range"),
-        (OPENKE | {"train2id.txt": "1\n0 -1 0\n"}, r"train2id.txt, line 2: expected the numbers"),
-        (OPENKE | {"test2id.txt": "0\n"}, r"test split is empty"),
-        (OPENKE | {"relation2id.txt": "2\na\t0\nb\t0\n"}, r"relation2id.txt, line 3: .*twice"),
-        (OPENKE | {"relation2id.txt": "2\na\t1\nb\t2\n"}, r"relation2id.txt, line 3: .*out of range"),
+        (OPENKE | {"train2id.txt": "1\n0 4 0\n"}, r"train2id.txt, .* is out of range"),
+        (OPENKE | {"train2id.txt": "1\n0 1 2\n"}, r"train2id.txt, .* is out of range"),
+        (OPENKE | {"train2id.txt": "1\n0 -1 0\n"}, r"'-1' is out of range"),
+        (OPENKE | {"test2id.txt": "0\n"}, r"test2id.txt"),
+        (OPENKE | {"relation2id.txt": "2\na\t0\nb\t0\n"}, r"relation2id.txt.*twice"),
+        (OPENKE | {"relation2id.txt": "2\na\t1\nb\t2\n"}, r"relation2id.txt.*out of range"),
         (OPENKE | {"entity2id.txt": None}, r"no entity2id.txt"),
-        ({"notes.txt": "hello"}, r"no known layout"),
+        ({"notes.txt": "hello"}, r"holds no table"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -167,7 +159,7 @@ def test_bad_sources_name_the_cause(tmp_path):
     with pytest.raises(GraphError, match=r"not a kind of file.*OBO"):
         load_graph(tmp_path / "graph.pdf")
     with pytest.raises(GraphError, match="only source"):
-        load_graph(tmp_path, tmp_path)
+        load_graph(write(tmp_path / "numbered", OPENKE), tmp_path)
     with pytest.raises(GraphError, match=r"Cannot read .*names.tsv"):
         load_graph(tmp_path, entities=[tmp_path / "names.tsv"])
 

@@ -13,8 +13,10 @@ import pytest
 from huggingface_hub import constants, file_download
 from layouts import DAZA, KG_BERT, WIKIDATA_PACKED, labelled, packed, texts, with_bad_checksum, write
 
-from datasets_scripts import GraphError, KnowledgeGraph, downloads, load_graph, named
-from datasets_scripts.catalog import BENCHMARKS
+from datasets_scripts import GraphError, KnowledgeGraph, load_graph
+from datasets_scripts.benchmarks import named
+from datasets_scripts.benchmarks.catalog import BENCHMARKS
+from datasets_scripts.files import downloads
 
 COMMIT = "a" * 40
 TINY_COUNTS = {
@@ -139,7 +141,7 @@ def test_a_corrupt_download_is_not_kept(server, damage):
 
 def test_a_damaged_cache_is_made_again(tmp_path):
     first = load_graph("umls")
-    (tmp_path / "assets/iht/umls/transductive-1/train.parquet").write_text("PAR1")
+    (tmp_path / "assets/iht/umls/transductive-2/train.parquet").write_text("PAR1")
     assert labelled(load_graph("umls")) == labelled(first)
 
 

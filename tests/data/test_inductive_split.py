@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from toy import random_graph
 
 from datasets_scripts import KnowledgeGraph, load_graph
-from datasets_scripts.inductive_split import split_by_entities
+from datasets_scripts.splits import split_by_entities
 
 
 def rows(*splits):

@@ -22,7 +22,9 @@ from layouts import (
     write,
 )
 
-from datasets_scripts import GraphError, line_blocks, load_graph, wikidata5m
+from datasets_scripts import GraphError, load_graph
+from datasets_scripts.benchmarks import wikidata5m
+from datasets_scripts.files import text
 
 SYNTHETIC = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "synthetic_graph.py"))
 TRAIN, TEXT = "wikidata5m_transductive_train.txt", "wikidata5m_text.txt"
@@ -30,7 +32,7 @@ TRAIN, TEXT = "wikidata5m_transductive_train.txt", "wikidata5m_text.txt"
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(line_blocks, "BLOCK_BYTES", 16)
+    monkeypatch.setattr(text, "CHUNK_LENGTH", 16)
     monkeypatch.setattr(wikidata5m, "_CHUNK_ROWS", 2)
 
 
@@ -65,7 +67,8 @@ def test_wikidata5m(tmp_path, tiny_blocks, files):
         ("Q9", ("émile zola", 'ÉMILE Zola was a "writer.\tA French one.')),
     ]
     assert texts(graph.relations) == {"P1": ("near", ""), "P2": ("born in", "")}
-    assert "wikidata5m_text.txt has no text for 2 of the 5 ids, such as 'Q4'." in graph.warnings()
+    assert "has no text for 2 of the 5 ids, such as 'Q4'." in graph.warnings()[0]
+    assert graph.entities["synonyms"].to_pylist()[:2] == [["capital of France"], ["NAN"]]
     assert (graph.name, graph.duplicates_dropped, graph.candidates("test")) == ("wikidata5m", 1, None)
     assert "Wang et al." in graph.credit
 
@@ -93,15 +96,12 @@ def test_wikidata5m_without_text_is_read_with_a_warning(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({TRAIN: "Q1\tP1\tQ2\n\n" * 9 + "Q1\tP1\n"}, "train.txt, line 19: expected the ids"),
-        ({TRAIN: "Q1\tP1\tQ2\tQ3"}, "train.txt, line 1: expected the ids"),
-        ({TRAIN: '"Q1"\t"P1"\t"Q2"'}, "train.txt, line 1: expected the ids"),
-        ({TRAIN: "head\trelation\ttail\nQ1\tP1\tQ2"}, "starts with a header"),
-        ({TRAIN: "\n"}, "train split is empty"),
-        ({TRAIN: None}, "no train split"),
+        ({TRAIN: "Q1\tP1\tQ2\n\n" * 9 + "Q1\tP1\n"}, "train.txt, line 19: the tail"),
+        ({TRAIN: "\n"}, "train.txt is empty"),
+        ({TRAIN: None}, "lacks wikidata5m_transductive_train.txt"),
         ({TEXT: b"Q9\ta\n" * 10 + b"Q3\tcaf\xe9"}, "text.txt, line 11: .*UTF-8"),
-        ({TEXT: "Q9\ta\nQ3\t\0"}, "text.txt, line 2: .*NUL"),
-        ({TEXT: "Q9\ta\nQ3 a text"}, "text.txt, line 2: expected an id"),
+        ({TEXT: "Q9\ta\nQ3\t\0"}, "text.txt, line 2: .*UTF-8"),
+        ({TEXT: "Q9\ta\nQ3 a text"}, "text.txt, line 2: expected 2 cells"),
         ({TEXT: "9\ta"}, "none of the graph's ids"),
         ({TEXT: None, TEXT + ".gz": gzip.compress(b"Q9\ta")[:-4]}, "Cannot read .*text.txt.gz"),
         *(
@@ -120,10 +120,10 @@ def test_bad_wikidata5m_files_name_the_cause(tmp_path, tiny_blocks, files, messa
         load_graph(write(tmp_path, WIKIDATA_UNPACKED | files))
 
 
-@pytest.mark.parametrize("source", ["WN18RR", "packed", "packed/WN18RR.tar.gz"])
+@pytest.mark.parametrize("source", ["WN18RR", "packed/WN18RR", "packed/WN18RR/WN18RR.tar.gz"])
 def test_daza(tmp_path, source):
     write(tmp_path / "WN18RR", DAZA)
-    write(tmp_path / "packed", {"WN18RR.tar.gz": packed(DAZA, "WN18RR/")})
+    write(tmp_path / "packed/WN18RR", {"WN18RR.tar.gz": packed(DAZA, "WN18RR/")})
     with pytest.raises(GraphError, match=r"WN18RR(.tar.gz)? holds both"):
         load_graph(tmp_path / source)
     graph = load_graph(tmp_path / source, split="inductive")
@@ -141,13 +141,13 @@ def test_the_paths_in_an_archive_are_never_followed(tmp_path, monkeypatch):
     for name in "a.tar.gz", "b.tar.gz":
         assert labelled(load_graph(tmp_path / name, split="inductive")) == [("b", "r", "c")]
     assert {path.name for path in tmp_path.rglob("*")} == {"a.tar.gz", "b.tar.gz", "scratch"}
-    with pytest.raises(GraphError, match="several archives"):
+    with pytest.raises(GraphError, match=r"holds no table.*a.tar.gz, b.tar.gz"):
         load_graph(tmp_path)
 
 
 def test_an_archive_of_two_graphs_is_refused(tmp_path):
     write(tmp_path, {"two.tar.gz": packed({"a/train.tsv": "a\tr\tb", "b/train.tsv": "c\tr\td"})})
-    with pytest.raises(GraphError, match=r"two files named train\.tsv"):
+    with pytest.raises(GraphError, match=r"train\.tsv seem to be copies"):
         load_graph(tmp_path)
 
 

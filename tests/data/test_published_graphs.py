@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from datasets_scripts import load_graph
-from datasets_scripts.catalog import BENCHMARKS
+from datasets_scripts.benchmarks.catalog import BENCHMARKS
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the published graphs are not in ../shared/data")

@@ -1,18 +1,23 @@
 """The split of a graph that comes without one."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layouts import labelled
 
-from datasets_scripts import splitting
-from datasets_scripts.splitting import split_triples
+from datasets_scripts import load_graph, splits
+from datasets_scripts.arrays import strings
+from datasets_scripts.splits import split_triples
 
 
 def split(rows, seed=0):
     triples = np.array(rows, np.int32)
     return {
         name: list(map(tuple, part.tolist()))
-        for name, part in split_triples(triples, triples.max() + 1, seed).items()
+        for name, part in split_triples(
+            triples, strings(list(map(str, range(triples.max() + 1)))), seed
+        ).items()
     }
 
 
@@ -71,6 +76,28 @@ def test_a_relation_with_one_edge_stays_in_training():
 
 
 def test_held_out_splits_are_capped(monkeypatch):
-    monkeypatch.setattr(splitting, "MAX_HELD_OUT", 20)
+    monkeypatch.setattr(splits, "MAX_HELD_OUT", 20)
     parts = split([(a, 0, b) for a in range(50) for b in range(a)])
     assert len(parts["validation"]) == len(parts["test"]) == 20
+
+
+def made_up_rows(shape, count):
+    random = np.random.default_rng(0)
+    if shape == "tree":
+        return [(f"n{child}", "is_a", f"n{random.integers(child // 3 + 1)}") for child in range(1, count + 1)]
+    entities = {"dense": 300, "sparse": 3000}[shape]
+    return [
+        (f"n{h}", f"r{r}", f"n{t}") for h, r, t in random.integers(0, (entities, 4, entities), (count, 3))
+    ]
+
+
+@pytest.mark.parametrize("shape", ["dense", "sparse", "tree"])
+@pytest.mark.parametrize("setting", ["transductive", "inductive"])
+def test_an_edit_moves_few_triples(shape, setting):
+    rows = made_up_rows(shape, 5100)
+    old, new = (load_graph(part, split=setting) for part in (rows[:5000], rows))
+    for before, after in ((old, new), (new, old)):  # Rows are added, or deleted.
+        place = {triple: name for name in before.splits for triple in labelled(before, name)}
+        held_out = [(name, triple) for name in ("validation", "test") for triple in labelled(after, name)]
+        assert len(held_out) >= 490
+        assert sum(place.get(triple, name) != name for name, triple in held_out) < 0.05 * len(held_out)

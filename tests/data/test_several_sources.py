@@ -107,9 +107,9 @@ def test_a_named_split_is_kept(tmp_path, files):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        ("train.csv test.csv", "no validation split"),
+        ("valid.csv test.csv", "no train split"),
         ("edges.csv test.csv", "edges.csv is not plainly"),
-        ("train.csv valid.csv test.csv test_negatives.csv", "test_negatives.csv is not plainly"),
+        ("train.csv valid.csv test.csv more.csv", "more.csv is not plainly"),
         ("train2id.txt", "OpenKE"),
     ],
 )

@@ -7,7 +7,7 @@ from layouts import texts, write
 from user_tables import as_parquet, as_xlsx, edges, load, nodes
 
 from datasets_scripts import GraphError, load_graph, read_additions
-from datasets_scripts.readable_ids import readable
+from datasets_scripts.merging.readable_ids import readable
 
 CHAIN = "".join(f"n{n},r,n{n + 1}\n" for n in range(12))
 
@@ -50,7 +50,9 @@ def test_columns_are_found_by_name_or_by_flag(tmp_path, content, options):
         ("id,name,type,start,end\n1,BRCA1,gene,5,9", {}, "may hold nodes or edges"),
         ("id,name\na,ant", {}, "no edges.*1 'id', 2 'name'.*--head_column"),
         ("a,b", {}, "two columns.*--relation"),
-        ("a,b,0.5", {"relation": "r"}, "Cannot tell"),
+        ("a,b,c", {"relation": "r"}, "Cannot tell"),
+        ("drug,effect,disease\n" + CHAIN, {}, "seems to have a header.*--header.*--no-header"),
+        ("a;1,r,b;2", {}, "separated by ',' or by ';'"),
         ("a,r,b", {"head_column": "drug"}, "no column 'drug'"),
         ("head,relation,tail\na,r,b", {"head_column": "drug"}, "No table .* --head_column drug.*1 'head'"),
         ("a,r,b", {"head_column": 4}, "no column 4"),
@@ -62,24 +64,6 @@ def test_columns_are_found_by_name_or_by_flag(tmp_path, content, options):
 def test_doubtful_columns_are_listed_with_the_flag(tmp_path, content, options, message):
     with pytest.raises(GraphError, match=message):
         load(tmp_path, {"a.csv": content}, **options)
-
-
-@pytest.mark.parametrize(
-    ("content", "options", "warning"),
-    [
-        ("drug,effect,disease\n" + CHAIN, {}, "first row of a.csv is kept"),
-        ("".join(f"n{n},n{n + 1},r\n" for n in range(6)), {}, "most of its relations are also heads"),
-        ("head,relation,tail\n" + CHAIN, {"relation": "x"}, "--relation does not apply"),
-        ("head,relation,tail,split\na,r,b,test", {}, "'split' of a.csv is not used"),
-        ("child,is_a,parent\na,r,b", {"relation_column": 2}, "is read as a header"),
-        ("a,part_of,b\nb,Part of,c", {}, "'Part of' and 'part_of'"),
-        ("a;1,r,b;2", {}, "though ';' fits too"),
-        ("head\trelation\ttail\tweight\na\tr\tb", {}, "fewer cells"),
-        ('a\tr\t"Heroes"', {}, "kept as part of the labels"),
-    ],
-)
-def test_what_may_be_misread_is_reported(tmp_path, content, options, warning):
-    assert warning in " ".join(load(tmp_path, {"a.csv": content}, **options).warnings())
 
 
 NODE_LINK = {

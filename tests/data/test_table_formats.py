@@ -14,11 +14,12 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from layouts import packed
 from user_tables import as_csv, as_jsonl, as_parquet, as_xlsx, edges, load, nodes
 
-from datasets_scripts import GraphError, zip_files
-from datasets_scripts.lines import MAX_LINE_LENGTH
-from datasets_scripts.tabular import json_tables, parquet_tables, workbooks
+from datasets_scripts import GraphError
+from datasets_scripts.files import limits
+from datasets_scripts.files.limits import MAX_LINE_LENGTH
 
 HEADER = ("head", "relation", "tail")
 ROWS = [
@@ -59,6 +60,11 @@ FORMS = {
     "raw.tsv": "\r".join(map("\t".join, [HEADER, *ROWS])),
     "quoted.tsv": as_csv([HEADER, *ROWS], delimiter="\t"),
     "tabs.csv": as_csv(ROWS, delimiter="\t", quoting=1),
+    "utf-16.csv": CSV.encode("utf-16"),
+    "utf-32.csv": CSV.encode("utf-32"),
+    "columns.json": json.dumps(columns(ROWS)),
+    "pandas.json": json.dumps({name: dict(enumerate(cells)) for name, cells in columns(ROWS).items()}),
+    "a.tgz": packed({"x/a.csv": CSV}),
     "a.csv.gz": gzip.compress(CSV.encode()),
     "a.csv.bz2": bz2.compress(CSV.encode()),
     "a.csv.xz": lzma.compress(CSV.encode(), preset=0),
@@ -83,7 +89,9 @@ def test_every_form_gives_the_same_edges(tmp_path, name):
 
 def labels(excluded):
     odd = st.characters(codec="utf-8", exclude_characters="\0\r\ufeff" + excluded)
-    return st.text(st.sampled_from('",;|# \\0.') | odd, min_size=1, max_size=5).filter(str.strip)
+    return st.text(st.sampled_from('",;|# \\0.') | odd, min_size=1, max_size=5).filter(
+        lambda label: label.strip() and not label.startswith("# ")
+    )
 
 
 @settings(max_examples=20)
@@ -95,7 +103,7 @@ def test_any_label_survives(rows, separator):
         "a.parquet": as_parquet(**columns(rows)),
     }
     with tempfile.TemporaryDirectory() as folder:
-        graph = load(Path(folder), files)
+        graph = load(Path(folder), files, spellings="keep")
     assert edges(graph) == set(rows)
     assert [file["duplicate"] for file in graph.summary()["rows"][1:]] == [len(rows)] * 2
 
@@ -157,7 +165,7 @@ ENTITY = b'<!DOCTYPE x [<!ENTITY a "text">]><worksheet'
         ("a.csv", CSV + "tail,relation,head\n", "line 10: a second header"),
         ("a.csv", "subject,predicate,object,negated\na,r,b,perhaps\n", "line 2: cannot tell if 'perhaps'"),
         ("a.csv", b"a,r,b\ncaf\xe9,r,b\n", "line 2: this is not UTF-8"),
-        ("a.csv", CSV.encode("utf-16"), "line 1: this is not UTF-8"),
+        ("a.csv", CSV.encode("utf-16-le"), "line 1: this is not UTF-8.*--encoding"),
         ("a.csv", "a,r," + "b" * MAX_LINE_LENGTH, "line 1: over the limit"),
         ("a.csv", "\n,,\n", "is empty"),
         ("a.csv", "head,relation,tail\n", "no rows"),
@@ -166,7 +174,7 @@ ENTITY = b'<!DOCTYPE x [<!ENTITY a "text">]><worksheet'
         ("a.jsonl", '{"s": "a", "p": "r", "o": ["b", "c"]}', "line 1: found a list"),
         ("a.jsonl", '{"s": "a", "p": "r", "o": "\\ud800"}', "line 1: this is not UTF-8"),
         ("a.jsonl", '{"s": "a", "p": "r", "o": "b"}\n{"s": "a", "p": "r"}', "line 2: the tail"),
-        ("a.jsonl", '{"x": ' + "[" * 100 + "]" * 100 + "}", "line 1: over the limit of 100 levels"),
+        ("a.jsonl", '{"x": ' + "[" * 100 + "]" * 100 + "}", "line 1: nested over the limit of 100 levels"),
         ("a.json", "[" * 100_000, "over the limit of 100 levels"),
         ("a.parquet", as_parquet(**columns([("a", "r", "b"), ("a", None, "b")])), "row 2: the relation"),
         ("a.parquet", as_parquet(**columns([(1e17, "r", "b")])), "row 1: .* too long to be exact"),
@@ -175,8 +183,8 @@ ENTITY = b'<!DOCTYPE x [<!ENTITY a "text">]><worksheet'
         ("a.xlsx", edited(ONE_EDGE, b"<worksheet", ENTITY), "declares XML entities"),
         ("a.xlsx", CSV, "as an xlsx workbook"),
         ("a.xls", "", "as xlsx or CSV"),
-        ("a.zip", zipped({"x/b.csv": "a,r,b\nc,r\n"}), r"a.zip.b.csv, line 2"),
-        ("a.zip", zipped({"x/b.csv": CSV, "y/b.csv": CSV}), "two files named b.csv"),
+        ("a.zip", zipped({"x/b.csv": "a,r,b\nc,r\n"}), r"a.zip.x.b.csv, line 2"),
+        ("a.zip", zipped({"x/b.csv": CSV, "y/b.csv": CSV}), "b.csv seem to be copies"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -186,18 +194,18 @@ def test_bad_files_name_the_cause(tmp_path, name, content, message):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "value", "name", "content"),
+    ("limit", "value", "name", "content"),
     [
-        (workbooks, "MAX_WORKBOOK_BYTES", len(ONE_EDGE) + 1, "a.xlsx", ONE_EDGE),
-        (zip_files, "MAX_UNPACKED_BYTES", 100, "a.zip", FORMS["a.zip"]),
-        (parquet_tables, "MAX_UNPACKED_BYTES", 100, "a.parquet.gz", FORMS["a.parquet.gz"]),
-        (parquet_tables, "MAX_ROWS", 2, "a.parquet.gz", FORMS["a.parquet.gz"]),
-        (json_tables, "MAX_DOCUMENT_BYTES", 1000, "a.json.gz", gzip.compress(b" " * 2000)),
+        ("MAX_WORKBOOK_BYTES", len(ONE_EDGE) + 1, "a.xlsx", ONE_EDGE),
+        ("MAX_UNPACKED_BYTES", 100, "a.zip", FORMS["a.zip"]),
+        ("MAX_UNPACKED_BYTES", 100, "a.parquet.gz", FORMS["a.parquet.gz"]),
+        ("MAX_PARQUET_ROWS", 2, "a.parquet.gz", FORMS["a.parquet.gz"]),
+        ("MAX_DOCUMENT_BYTES", 1000, "a.json.gz", gzip.compress(b" " * 2000)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_size_limits(tmp_path, monkeypatch, module, limit, value, name, content):
-    monkeypatch.setattr(module, limit, value)
+def test_size_limits(tmp_path, monkeypatch, limit, value, name, content):
+    monkeypatch.setattr(limits, limit, value)
     with pytest.raises(GraphError, match=f"over the limit of {value:,}"):
         load(tmp_path, {name: content})
 

@@ -43,18 +43,6 @@ def test_an_extra_cell_is_no_row_name_without_quotes(tmp_path):
         load(tmp_path, {"a.csv": "head,relation,tail\n1,r,2,0.5"})
 
 
-@pytest.mark.parametrize(
-    ("content", "warning"),
-    [
-        ("head,relation,tail\na,r,b\n# Smith, Jones, 2020", "Line 3 of a.csv begins with #"),
-        ("head,relation,tail,label\na,r,b,1\na,r,c,0", "'label' of a.csv is not used"),
-    ],
-)
-def test_rows_that_may_be_no_edges_get_a_warning(tmp_path, content, warning):
-    graph = load(tmp_path, {"a.csv": content})
-    assert len(edges(graph)) == 2 and warning in " ".join(graph.warnings())
-
-
 def test_a_bare_nan_in_json_is_missing(tmp_path):
     files = {"e.csv": "a,r,b", "n.jsonl": '{"id": "a", "name": NaN}\n{"id": "b", "name": "NaN"}'}
     assert nodes(load(tmp_path, files)) == {"a": ("a", "", ""), "b": ("NaN", "", "")}

@@ -1,0 +1,1 @@
+"""From what a user names, be it a file, a folder, an archive or an object, to the readers."""

@@ -1,0 +1,174 @@
+"""Files, folders and objects, read by the reader of their kind and merged into one graph."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import GraphError
+from ..files.archives import is_archive, unpacked
+from ..files.unpacking import unpacked_name
+from ..fragment import Fragment
+from ..graph import KnowledgeGraph
+from ..merging.id_spaces import settle_id_spaces
+from ..merging.merge import merge, no_edges
+from ..merging.text import with_text_files
+from ..ontologies.reading import is_ontology, read_ontologies
+from ..options import ReadOptions, Setting
+from ..tables.layout import UnknownColumns
+from ..tables.reader import TableReader
+from .listing import Source, as_benchmark, list_folder, node_table_beside, visible
+from .memory import is_saved_to_disk, load_from_disk
+
+_OPENKE = re.compile(r"(train|valid|test)2id\.txt", re.IGNORECASE)
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def name_of(source: Any) -> str:
+    if not is_path(source):
+        return "graph"
+    path = Path(os.path.abspath(source))  # It gives "." a name and, unlike resolve, keeps the name of a link.
+    return path.name if path.is_dir() else unpacked_name(path).stem
+
+
+class SourceReader(ExitStack):
+    """Archives stay unpacked until it is closed. `setting` comes to be that of a benchmark's folder."""
+
+    def __init__(
+        self, options: ReadOptions, wanted: Setting | None = None, reads_extras: bool = True
+    ) -> None:
+        super().__init__()
+        self.options, self.wanted, self.reads_extras = options, wanted, reads_extras
+        self.setting: Setting | None = None
+        self.tables = TableReader(options)
+        self.notes: list[str] = []
+        self.unpacked: dict[Path, Path] = {}
+        self.objects = 0
+
+    def read_graph(
+        self, given: Sequence[Any], seed: int = 0, text: Sequence[tuple[Any, str]] = ()
+    ) -> KnowledgeGraph:
+        """`text` has the sources of `--entities` and `--relations`, each with its kind."""
+        described = self.expand_text(text)
+        sources = [source for one in given for source in self.expand(one)]
+        # A file that is given for its text is not read as a source too.
+        taken = {source.path.resolve() for source in described}
+        is_lone_file = len(sources) == 1 and sources[0].content is None and not sources[0].is_found
+        if is_lone_file and (nodes := node_table_beside(sources[0].path)) and nodes.resolve() not in taken:
+            self.notes.append(f"Also read {nodes.name}, which lies beside {sources[0].path.name}.")
+            sources.append(Source(nodes))
+        distinct = {source.path.resolve(): source for source in sources}
+        fragments = self.read_edges([s for path, s in distinct.items() if not (s.is_found and path in taken)])
+        name = "+".join(dict.fromkeys(map(name_of, given)))
+        graph = merge(fragments + self.read(described), name, seed, self.options)
+        if self.setting != "inductive":
+            return graph
+        # One folder may hold both settings, and their figures must not go by one name.
+        return replace(
+            graph, candidate_rule="seen_so_far", name=name + "-inductive" * ("inductive" not in name.lower())
+        )
+
+    def with_text(self, graph: KnowledgeGraph, sources: Sequence[Source]) -> KnowledgeGraph:
+        fragments = self.read(sources)
+        settle_id_spaces(fragments, self.options)
+        return with_text_files(graph, fragments)
+
+    def folder(self, path: Path) -> Path:
+        """Where the files of a folder or archive are. Either may hold nothing but a folder or an archive."""
+        if is_archive(path):
+            if path not in self.unpacked:
+                self.unpacked[path] = self.enter_context(unpacked(path))
+            path = self.unpacked[path]
+        match visible(path):
+            case [only] if not only.is_symlink() and (
+                only.is_dir() or (is_archive(only) and not self._is_unpacked(only))
+            ):
+                return self.folder(only)
+        return path
+
+    def _is_unpacked(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.unpacked.values()))
+
+    def expand_text(self, text: Sequence[tuple[Any, str]]) -> list[Source]:
+        return [source for given, kind in text for source in self.expand(given, kind)]
+
+    def expand(self, given: Any, text_for: str = "") -> list[Source]:
+        """The files or the object that `given` stands for."""
+        if not is_path(given):
+            self.objects += 1
+            return [
+                Source(Path(f"{type(given).__name__} {self.objects}".removesuffix(" 1")), given, text_for)
+            ]
+        path = Path(given)
+        if not (path.is_dir() or is_archive(path)):
+            return [Source(path, text_for=text_for)]
+        folder = self.folder(path)
+        if is_saved_to_disk(folder):
+            return [Source(path, load_from_disk(folder), text_for)]
+        sources, notes = list_folder(folder, self.options.encoding, enters_all=self._is_unpacked(folder))
+        if not sources:
+            raise GraphError(f"{path} holds no table or ontology. {''.join(notes)}")
+        self.notes += notes
+        if text_for:
+            return [Source(source.path, text_for=text_for) for source in sources]
+        sources, setting = as_benchmark(folder, sources, self.wanted)
+        self.setting = setting or self.setting
+        return [source for source in sources if self.reads_extras or not source.is_extra]
+
+    def read_edges(self, sources: Sequence[Source]) -> list[Fragment]:
+        """As `read`, where there must be edges and the column flags must apply."""
+        fragments = self.read(sources)
+        self.tables.check_flags_were_used()
+        if not any(len(fragment.triples) for fragment in fragments):
+            advice = " If a table holds edges, give --head_column, --relation_column and --tail_column."
+            tables = self.tables.describe_tables()
+            raise GraphError(f"{no_edges(fragments)}{tables}{advice * bool(tables)}")
+        fragments[0].notes[:0], self.notes = self.notes, []
+        return fragments
+
+    def read(self, sources: Iterable[Source]) -> list[Fragment]:
+        options, ontologies, tables = self.options, [], []
+        for source in sources:
+            if _OPENKE.fullmatch(unpacked_name(source.path).name):
+                raise GraphError(
+                    f"{source.path} is one of OpenKE's numbered files. Give their folder as the only source."
+                )
+            if source.content is not None or not is_ontology(source.path, options.encoding):
+                tables += self._read_table(source)
+            elif source.text_for:
+                raise GraphError(f"Text comes from a table. Give the ontology {source.path} as a source.")
+            else:
+                ontologies.append(source)
+        read = read_ontologies([source.path for source in ontologies], options.language, options.encoding)
+        return [
+            _placed(replace(f, is_ontology=True), s) for f, s in zip(read, ontologies, strict=True)
+        ] + tables
+
+    def _read_table(self, source: Source) -> list[Fragment]:
+        try:
+            fragments = self.tables.read(source.path, source.content, source.text_for)
+        except GraphError as error:
+            # Benchmarks come with lists of entities, statistics and much else.
+            is_a_list = source.is_found and source.text_for and isinstance(error, UnknownColumns)
+            if not (source.is_extra or is_a_list):
+                raise
+            self.notes.append(f"Skipped {source.path.name}, which is no table of edges or text.")
+            return []
+        if source.is_found and any(fragment.is_suggested for fragment in fragments):
+            self.notes.append(
+                f"Skipped {source.path.name}, which holds suggestions and no decisions on them."
+            )
+            return []
+        return [_placed(fragment, source) for fragment in fragments]
+
+
+def _placed(fragment: Fragment, source: Source) -> Fragment:
+    if source.is_extra:
+        fragment.is_extra, fragment.only_text = True, not len(fragment.triples)
+    return fragment

@@ -1,0 +1,195 @@
+"""What people and programs call the columns of a table, and what they write in them. This file is only data.
+
+Names are written as `header.word` gives them: in lower case, without spaces or punctuation.
+"""
+
+from typing import NamedTuple
+
+END_NAMES = (
+    *(("head", "tail"), ("subject", "object"), ("subj", "obj"), ("source", "target"), ("src", "dst")),
+    *(("source", "destination"), ("from", "to"), ("start", "end"), ("child", "parent"), ("lhs", "rhs")),
+    *((f"{stem}1", f"{stem}2") for stem in ("entity", "node", "e", "protein", "gene")),
+    *((f"{stem}a", f"{stem}b") for stem in ("entity", "node", "participant")),
+    *(("h", "t"), ("s", "o")),
+)
+PLAINEST_END_NAMES = (("head", "tail"), ("subject", "object"))
+PARENT_NAMES = ("parent", "parents", "broader")  # A root leaves it empty.
+RELATION_NAMES = ("predicate", "pred", "relation", "relationship", "rel", "property")
+EDGE_NAMES = ("edge", "interaction", "metaedge")  # As relations, but their ids number the rows.
+# These often mean something else, so they count only where nothing above does.
+VAGUE_RELATION_NAMES = ("type", "label")
+RELATION_LETTERS = ("r", "p")
+SPLIT_COLUMNS = ("split", "subset", "partition", "set")
+OBSOLETE_COLUMNS = ("obsolete", "isobsolete", "deprecated")
+
+ID_ENDINGS = ("id", "nodeid", "entityid", "iri", "uri", "curie")
+NODE_ID_NAMES = (
+    *("id", "nodeid", "entityid", "classid", "termid", "conceptid"),
+    *("identifier", "curie", "iri", "uri", "entity", "node"),
+)
+RELATION_ID_NAMES = ("relationid", "predicateid", "relation", "predicate")
+# The words in a column's name that do not say what kind of thing it holds, unlike the first in grower_id.
+ROLE_WORDS = {name for ends in END_NAMES for name in ends} | {*PARENT_NAMES, *NODE_ID_NAMES, *ID_ENDINGS}
+ROLE_WORDS |= {
+    "a",
+    "b",
+    "e",
+    "i",
+    "j",
+    "u",
+    "v",
+    "x",
+    "y",
+    "index",
+    "idx",
+    "key",
+    "name",
+    "vertex",
+    "vertice",
+}
+# Best first. "text" may be a name, a description or both.
+TEXT_NAMES = {
+    "name": ("name", "label", "preflabel", "preferredlabel", "displayname", "title", "symbol"),
+    "description": ("description", "definition", "definitions", "desc", "def", "abstract", "summary"),
+    "type": ("type", "category", "kind", "labels"),
+    "synonyms": ("synonyms", "synonym", "aliases", "alias", "altlabels", "altlabel"),
+    "iri": ("iri", "uri"),
+    "text": ("text",),
+}
+# The columns that Gremlin, APOC and Neo4j's bulk import reserve, and the words that stand for them here.
+RESERVED = {
+    **{"~from": ":head", "~to": ":tail", "~label": ":label", "~id": ":id"},
+    **{"_start": ":head", "_end": ":tail", "_type": ":relation", "_id": ":id", "_labels": ":label"},
+    **{":start_id": ":head", ":end_id": ":tail", ":type": ":relation", ":id": ":id", ":label": ":label"},
+}
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "validation", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+# Patterns of whole cells, in any case.
+_ONE, _ZERO = r"\+?1(\.0*)?", r"0(\.0*)?"
+_ACCEPTED = "accept(ed)?|approved?|confirmed|correct|keep|ok"
+_REJECTED = "reject(ed)?|incorrect|wrong|refuted|retracted|deleted?|removed?|invalid"
+YES = f"{_ONE}|true|t|yes|y"
+NO = f"{_ZERO}|false|f|no|n"
+MISSING = "none|null|na|n/a|nan|-"
+INTEGER = r"\d+(\.0)?"
+NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?"
+MEASURE = rf"{NUMBER}|\d{{1,4}}[-/.]\d\d?([-/.]\d{{1,4}})?([ t]\d.*)?|\d\d?:\d\d.*|true|false"
+# Gephi's Type, a truth value and a weight are no relations.
+NO_RELATION = rf"|(un)?directed|mutual|{YES}|{NO}|-1|pos(itive)?|neg(ative)?|[-+]?\d*\.\d+"
+ROUNDED_NUMBER = r"\d[.,]\d+(?-i:E)\+\d\d"
+EXCEL_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)"
+
+
+class Mark(NamedTuple):
+    """A column that says which rows are no edges. Beside false cells, one of neither pattern is an error."""
+
+    names: str
+    false: str
+    true: str
+    reason: str = "marked false"
+    least_share: float = 0.5  # Of its filled cells must be of the two patterns, for it to be a mark at all.
+
+
+UNNAMED_MARK = Mark("", f"{_ZERO}|false|-1", f"{_ONE}|true", least_share=1)  # In a table without a header.
+DECISION = Mark(
+    "decision verdict accept accepted approved keep",
+    f"|{NO}|{_REJECTED}|undecided|pending|maybe|unsure|skip(ped)?|\\?",
+    f"{YES}|x|{_ACCEPTED}",
+    "not accepted",
+)
+MARKS = (
+    Mark("negated isnegated", f"{YES}|not", f"|{NO}|{MISSING}", "negated", least_share=0),
+    Mark("qualifier modifier predicatemodifier", r"not\b.*", ".*", "negated"),
+    Mark(
+        "negative isnegative negation false isfalse rejected retracted deleted obsolete deprecated",
+        f"{YES}|x|not|{_REJECTED}",
+        f"|{NO}|{MISSING}",
+    ),
+    Mark(
+        "label truth groundtruth gold true istrue correct iscorrect valid isvalid exists positive class y",
+        rf"{NO}|-1(\.0*)?|neg(ative)?|{_REJECTED}",
+        f"{YES}|pos(itive)?|{_ACCEPTED}",
+    ),
+    DECISION,
+    Mark("status reviewstatus rank", f"false|deprecated|obsolete|{_REJECTED}", ".*"),
+    Mark("weight value target", f"{_ZERO}|false", f"{_ONE}|true", least_share=1),  # As in a melted matrix.
+)
+
+
+class Convention(NamedTuple):
+    """One publisher's or program's table of edges."""
+
+    columns: dict[str, str]  # By role. It is known by having them all.
+    also: tuple[str, ...] = ()  # Further columns that it is known by.
+    relation: str = ""  # That of every row, where it has no column for one.
+    head_type: str = ""
+    blank: str = ""  # The pattern of what it writes in place of an empty text or tail.
+    ending: str = ""  # A file with this ending has no header...
+    header: str = ""  # ...but these columns, of which the last takes the rest of the line.
+    comment: str = "#"
+    lists_tails: bool = False  # A row may have any number of tails, or none.
+
+
+SUGGESTIONS = Convention(
+    {role: role for role in ("head", "relation", "tail")}, ("rank", "probability", "score")
+)
+# The first that fits is taken.
+CONVENTIONS = {
+    "iht suggest": SUGGESTIONS,
+    "Neo4j, APOC, Gremlin": Convention({"head": ":head", "tail": ":tail"}),
+    # KGX also has a column "relation", which is the original source's own.
+    "KGX, SSSOM": Convention({"head": "subject", "relation": "predicate", "tail": "object"}),
+    "PrimeKG": Convention({"head": "xindex", "relation": "relation", "tail": "yindex"}),
+    "BioPortal": Convention({"head": "classid", "tail": "parents"}, relation="is_a", blank=".*/owl#Thing"),
+    "HPO genes": Convention(
+        {"head": "ncbigeneid", "head.name": "genesymbol", "tail": "hpoid"}, (), "has_phenotype", "gene", "-"
+    ),
+    "HPO diseases": Convention(
+        {"head": "databaseid", "head.name": "diseasename", "tail": "hpoid"}, (), "has_phenotype", "disease"
+    ),
+    "GAF": Convention(
+        {"head.prefix": "db", "head": "product", "relation": "qualifier", "tail": "goid"},
+        ending=".gaf",
+        header="db product productname qualifier goid reference evidence with aspect productdescription "
+        "productsynonyms producttype rest",
+        comment="!",
+    ),
+    "SIF": Convention(
+        {"head": "from", "relation": "type", "tail": "to", "id": "from"},
+        ending=".sif",
+        header="from type to",
+        lists_tails=True,
+    ),
+}
+
+
+class Purpose(NamedTuple):
+    """What a table is for, as its name or a flag says."""
+
+    describes: str = ""  # "entity" or "relation", if it should hold their text.
+    text: str = "text"  # What its second column holds, if it has no header.
+    only_text: bool = False  # Its edges are not wanted, and nor are entities that the graph lacks.
+
+
+DICTIONARY = "dictionary"  # Pairs each name with a number, in either order.
+# By the pattern of a sheet's name, or of a file's with or without its ending.
+PURPOSES = {
+    r"ent(ity|ities)?(2|_to_|_)ids?|id2ent(ity)?|entities\.dict": Purpose("entity", DICTIONARY, True),
+    r"rel(ations?)?(2|_to_|_)ids?|id2rel(ation)?|relations\.dict": Purpose("relation", DICTIONARY, True),
+    r"(.*[\W_])?entity2textlong": Purpose("entity", "description"),
+    r"(.*[\W_])?(nodes|entities|vertices|entity2text)": Purpose("entity"),
+    r"(.*[\W_])?relation2text": Purpose("relation", "name"),
+    r"(.*[\W_])?(relations|predicates|relation_types)": Purpose("relation"),
+}
+# What a user should know about a publisher's table, by its name.
+NOTES = {
+    "phenotype_to_genes": [
+        "phenotype_to_genes also links each gene to the ancestors of its phenotypes, so many held-out links "
+        "follow from the hierarchy. genes_to_phenotype has only the direct links."
+    ]
+}

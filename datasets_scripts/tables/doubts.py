@@ -1,0 +1,75 @@
+"""Signs that a table without known names was not read as it was meant. Each refusal names a flag."""
+
+import re
+
+import numpy as np
+
+from ..arrays import Strings, is_among, joined, matches, numbered
+from ..fragment import Fragment
+from .conventions import INTEGER, MEASURE, NUMBER
+from .header import has_column_name
+from .layout import ALL_FLAGS, UnknownColumns
+from .table import Table
+
+_SAMPLE = 1_000  # distinct ids, which tell what a column is like
+_MIN_ROWS_TO_SUSPECT_HEADER = 6  # In a tinier table, labels that occur once are ordinary.
+_MIN_RELATIONS_TO_COUNT = 4
+
+
+def check_order(table: Table, fragment: Fragment) -> None:
+    """The columns were taken for head, relation and tail. Do their cells look like it?"""
+    (heads, tails), relations = (column.ids for column in fragment.id_columns), fragment.ids("relation")
+    has_measures = any(_all(ids, MEASURE) and not _all(ids, INTEGER) for ids in (relations, tails))
+    has_ratings = _all(tails, MEASURE) and not _all(heads, NUMBER) and len(relations) > 1
+    if has_measures or has_ratings:
+        problem = "has a column that looks like weights or times. If it is, name the relation with --relation"
+    elif _is_no_relation(relations, heads, tails):
+        problem = "has a second column that looks more like entities than relations"
+    else:
+        return
+    raise UnknownColumns(
+        f"{table.where} {problem}. {table.list_columns()} Give their order with {ALL_FLAGS}."
+    )
+
+
+def _is_no_relation(middle: Strings, first: Strings, last: Strings) -> bool:
+    """Relations are fewer than entities, and are not themselves entities."""
+    is_varied = len(middle) >= _MIN_RELATIONS_TO_COUNT
+    if all(_all(ids, NUMBER) for ids in (first, middle, last)):  # Numbers of any kind overlap.
+        return is_varied and 2 * len(middle) > min(len(first), len(last))
+    for end, other in ((first, last), (last, first)):
+        if is_varied and 2 * len(end) <= min(len(middle), len(other)):
+            return True
+        is_like_other = len(middle) > 1 and is_among(other, middle).sum() > len(middle) / 2
+        if is_like_other and is_among(end, joined([middle, other])).mean() < 0.5:
+            return True
+    return False
+
+
+def check_first_row(table: Table, fragment: Fragment) -> None:
+    """A first row whose labels occur in no later row may be a header with names that we do not know."""
+    first_row, relations = " ".join(table.first_row), fragment.triples[:, 1]
+    shares_relation = (relations == relations[0]).sum() > 1 and str(
+        fragment.relation_ids[0]
+    ) in table.first_row
+    if len(relations) < 2 or shares_relation or re.search(r"\b\d|\d\d", first_row):
+        return
+    ids, places = numbered(fragment.ids("entity"))
+    ends = places[fragment.triples[:, ::2]]
+    is_foreign = (np.bincount(ends.ravel())[ends] == 1).all(axis=1)
+    if len(fragment.relation_ids) > 1:
+        is_foreign &= np.bincount(relations)[relations] == 1
+    others_are_codes = matches(ids[:_SAMPLE], r".*\d.*").mean() > 0.9 and not re.search(r"\d", first_row)
+    stands_out = is_foreign.sum() <= max(1, len(ends) / 50) or others_are_codes
+    if is_foreign[0] and (
+        has_column_name(table.first_row) or (stands_out and len(ends) >= _MIN_ROWS_TO_SUSPECT_HEADER)
+    ):
+        raise UnknownColumns(
+            f"{table.where} seems to have a header, but not all its names are known. {table.list_columns()} "
+            "If so, pass --header, or give the names to --head_column, --relation_column and --tail_column. "
+            "If that row is an edge, pass --no-header."
+        )
+
+
+def _all(ids: Strings, pattern: str) -> bool:
+    return bool(matches(ids[:_SAMPLE], pattern).all())

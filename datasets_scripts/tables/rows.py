@@ -1,0 +1,212 @@
+"""A table's rows into `Fragment`s. Each row is an edge, a node, dropped for a reason, or an error."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Mask, Strings, is_among, is_blank, joined, matches, numbered
+from ..errors import excerpt
+from ..fragment import SPACE_MARK, ColumnIds, Fragment
+from ..options import ReadOptions
+from . import conventions as names
+from . import doubts
+from .conventions import SUGGESTIONS, Purpose
+from .header import id_space, kind_of, words_in
+from .layout import Layout
+from .marks import edge_groups
+from .table import NO_ID, Request, Table, rows_where
+
+# `iht suggest` puts an apostrophe before what a spreadsheet would take for a formula.
+_GUARDED_FORMULA = r"^'('*[\s\pZ]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
+_QUALIFIED_ID = r"[a-z][\w.]*:\S+"
+
+
+class RowReader:
+    def __init__(self, table: Table, layout: Layout, options: ReadOptions, purpose: Purpose) -> None:
+        self.table, self.layout, self.options, self.purpose = table, layout, options, purpose
+        self.columns, self.convention = layout.columns, layout.convention
+        self.is_exact = options.spellings == "keep" or self.convention is SUGGESTIONS
+
+    def read(self) -> list[Fragment]:
+        """One fragment for the table's nodes, and one for each group of its edges."""
+        table = self.table
+        cells = table.read(Request(self.columns, self.is_exact, self.layout.last_takes_rest))
+        for role in self.columns if self.convention is SUGGESTIONS and table.separator else ():
+            cells = _replaced(cells, role, pc.replace_substring_regex(cells[role], _GUARDED_FORMULA, r"\1"))
+        is_node, fragments = self._are_nodes(cells), []
+        if is_node.any():
+            fragments.append(self._nodes(rows_where(cells, is_node)))
+        if not is_node.all():
+            groups = edge_groups(table, self.layout, rows_where(cells, ~is_node))
+            fragments += [self._edges(*group) for group in groups]
+        first = fragments[0] if fragments else Fragment(table.path, sheet=table.sheet)
+        first.notes[:0], first.dropped = table.notes + names.NOTES.get(table.name, []), +table.dropped
+        if "obsolete" in self.columns:
+            obsolete = cells.filter(matches(cells["obsolete"], names.YES) & ~is_blank(cells["id"]))
+            first.obsolete = set(self._ids(obsolete, "id")[0].to_pylist())
+        return fragments or [first]
+
+    def _are_nodes(self, cells: pa.Table) -> Mask:
+        if not {"id", "head"} <= self.columns.keys():
+            return np.full(len(cells), "id" in self.columns)
+        if self.columns["id"] != self.columns["head"]:
+            return is_blank(cells["head"]) & is_blank(cells["tail"])
+        # R and SQL write a word for the parent of a root.
+        is_no_parent = matches(cells["tail"], f"|{names.MISSING}|{self.convention.blank}")
+        return is_no_parent & ~is_among(cells["tail"], cells["head"])
+
+    def _nodes(self, cells: pa.Table) -> Fragment:
+        fragment = Fragment(self.table.path, sheet=self.table.sheet, only_text=self.purpose.only_text)
+        fragment.is_dictionary = self.purpose.text == names.DICTIONARY
+        ids, places = self._ids(cells, "id")
+        fragment.text_rows, fragment.repeated_rows = len(ids), len(cells) - len(ids)
+        if self.purpose.describes == "relation":
+            fragment.relation_ids, fragment.only_text = ids, True
+            self._add_text(fragment, "relation", cells, "id", ids, places)
+        else:
+            fragment.entity_ids = ids
+            self._add_text(fragment, "entity", cells, "id", ids, places)
+        return fragment
+
+    def _edges(self, split: str, why_false: str, cells: pa.Table) -> Fragment:
+        fragment = Fragment(self.table.path, sheet=self.table.sheet, split=split, why_false=why_false)
+        (heads, head_places), (tails, tail_places) = self._ids(cells, "head"), self._ids(cells, "tail")
+        if separator := self._list_separator(heads, tails):
+            lists = pc.split_pattern_regex(cells["tail"], separator).combine_chunks()
+            is_filled = ~is_blank(lists.flatten())
+            rows = pc.list_parent_indices(lists).to_numpy()[is_filled]
+            # One cell of text cannot describe several tails.
+            cells = cells.drop_columns([role for role in self.columns if role.startswith("tail.")])
+            cells = _replaced(cells.take(rows), "tail", lists.flatten().filter(is_filled))
+            head_places, (tails, tail_places) = head_places[rows], self._ids(cells, "tail")
+        fragment.relation_ids = [self.convention.relation or str(self.options.relation)]
+        relation_places = np.zeros(len(cells), np.int32)
+        if "relation" in self.columns:
+            fragment.relation_ids, relation_places = self._ids(cells, "relation")
+            self._add_text(fragment, "relation", cells, "relation", fragment.relation_ids, relation_places)
+        fragment.entity_ids = joined([heads, tails])
+        fragment.triples = np.column_stack([head_places, relation_places, tail_places + np.int32(len(heads))])
+        self._add_text(fragment, "entity", cells, "head", heads, head_places)
+        self._add_text(fragment, "entity", cells, "tail", tails, tail_places)
+        if self.convention.head_type:
+            fragment.entity_text["type"] = dict.fromkeys(heads.to_pylist(), self.convention.head_type)
+        fragment.is_suggested = (
+            self.convention is SUGGESTIONS and names.DECISION not in self.layout.marks.values()
+        )
+        # A held-out split is too small to tell by, and is laid out like its training split.
+        is_held_out = {"validation", "test"} & set(map(names.SPLIT_WORDS.get, words_in(self.table.name)))
+        if self.layout.is_guessed and not (why_false or is_held_out):
+            doubts.check_order(self.table, fragment)
+        has_no_names = not (self.table.has_header or self.convention.header) and self.options.header is None
+        if has_no_names and cells["number"][0].as_py() == getattr(self.table, "start", 0) and not is_held_out:
+            doubts.check_first_row(self.table, fragment)
+        return fragment
+
+    def _ids(self, cells: pa.Table, role: str) -> tuple[pa.StringArray, np.ndarray]:
+        """The column's distinct ids, and each row's place among them."""
+        values = cells[role]
+        if role == "relation" and self.options.relation:
+            values = pc.if_else(is_blank(values), self.options.relation, values)
+        ids, places = numbered(values)
+        mangled = "" if self.is_exact else f"{names.EXCEL_ERROR}|{names.ROUNDED_NUMBER}"
+        for place in np.flatnonzero(matches(ids, rf"\s*|{NO_ID}.*|.*\n.*|{mangled}")):
+            if problem := self._problem(ids[place].as_py(), role):
+                self.table.refuse(cells, places == place, problem)
+        if role == "relation" or self.purpose.describes == "relation":
+            return ids, places
+        if f"{role}.prefix" in self.columns:
+            return numbered(pc.binary_join_element_wise(cells[f"{role}.prefix"], values, ":"))
+        space = id_space(self._name(role))
+        if self.options.id_spaces == "separate":
+            return numbered(self._in_own_space(cells, role, space or self._kind(role)))
+        is_marked = space and self.options.id_spaces is None
+        return pc.binary_join_element_wise(space, ids, SPACE_MARK) if is_marked else ids, places
+
+    def _problem(self, id_: str, role: str) -> str | None:
+        if not id_.strip():
+            return f"the {role} (column {self.columns[role] + 1}) is empty."
+        if id_.startswith(NO_ID):
+            return id_.split(NO_ID)[1]
+        if "\n" not in id_:
+            return (
+                f"a spreadsheet has made the {role} {excerpt(id_)}. If that is the id, pass --spellings keep."
+            )
+        runs_on = self.table.separator and id_.count(self.table.separator) >= len(self.table.first_row) - 1
+        return f"a quote is not closed, so the {role} runs on: {excerpt(id_)}." if runs_on else None
+
+    def _name(self, role: str) -> str:
+        return self.table.first_row[self.columns[role]] if self.table.has_header else ""
+
+    def _kind(self, role: str) -> str:
+        # KONECT says in its first line that each of the two columns has ids of its own.
+        is_bipartite = any(line.startswith("# bip") for line in self.table.above)
+        return role if is_bipartite else kind_of(self._name(role))
+
+    def _in_own_space(self, cells: pa.Table, role: str, space: str) -> Strings:
+        """Each id after its kind: that of the column's name, or else of the table's, or else its type."""
+        is_node = self.columns[role] == self.columns.get("id")
+        space = space or (kind_of(self.table.name) if is_node else "")
+        if not space and f"{role}.type" in cells.column_names:
+            spaced = pc.binary_join_element_wise(pc.utf8_lower(cells[f"{role}.type"]), cells[role], ":")
+        else:
+            spaced = (
+                pc.binary_join_element_wise(space or role, cells[role], ":")
+                if space or not is_node
+                else cells[role]
+            )
+        return pc.if_else(pc.match_substring(cells[role], ":"), cells[role], spaced)  # HP:1 has its space.
+
+    def _list_separator(self, heads: pa.StringArray, tails: pa.StringArray) -> str:
+        """The pattern between several tails in one cell, as in "ex:1|ex:2". Being ids gives them away."""
+        if self.convention.lists_tails:
+            return " +" if self.table.separator == " " else r"\s*\t\s*"
+        # "Paris, Texas" is one id even beside Paris and Texas, so commas count only among parents.
+        for separator in () if self.is_exact else "|;," if "id" in self.columns else "|;":
+            if len(cells := tails.filter(pc.match_substring(tails, separator))):
+                lists = pc.split_pattern_regex(cells, pattern := rf"\s*[{separator}]\s*")
+                is_id = is_among(lists.flatten(), joined([heads, tails])) | matches(
+                    lists.flatten(), _QUALIFIED_ID
+                )
+                has_only_ids = np.bincount(pc.list_parent_indices(lists).to_numpy(), ~is_id) == 0
+                if (has_only_ids & ~is_among(cells, heads)).mean() > 0.5:
+                    return pattern
+        return ""
+
+    def _add_text(
+        self, fragment: Fragment, kind: str, cells: pa.Table, role: str, ids: Strings, places: np.ndarray
+    ) -> None:
+        """Of two texts for one id the smaller wins, so the order of the rows does not matter."""
+        text: defaultdict[str, dict[str, Any]] = defaultdict(dict, fragment.text(kind))
+        no_text, own_names = re.compile(f"|{names.EXCEL_ERROR}|{self.convention.blank}"), {}
+        for column in (column for column in names.TEXT_NAMES if f"{role}.{column}" in cells.column_names):
+            pairs = pa.table({"place": places, "text": cells[f"{role}.{column}"]})
+            pairs = pairs.group_by(["place", "text"], use_threads=False).aggregate([])
+            for id_, cell in zip(
+                ids.take(pairs["place"]).to_pylist(), pairs["text"].to_pylist(), strict=True
+            ):
+                # APOC writes its labels as ":Person:Actor".
+                value = cell.rpartition(NO_ID)[2].strip().removeprefix(":" * (column == "type"))
+                if no_text.fullmatch(value):
+                    continue
+                if column == "synonyms":
+                    text[column].setdefault(id_, []).extend(
+                        map(str.strip, value.split("|" if "|" in value else ";"))
+                    )
+                elif (old := text[column].setdefault(id_, value)) != value:
+                    text[column][id_] = min(old, value)
+                    fragment.conflicts.setdefault(column, set()).add(id_)
+                    if column == "name":
+                        text["synonyms"].setdefault(id_, []).append(max(old, value))
+                if column == "name":
+                    own_names[id_] = value
+        fragment.text(kind).update(text)
+        if kind == "entity":
+            fragment.id_columns.append(ColumnIds(ids, own_names, self._kind(role)))
+
+
+def _replaced(cells: pa.Table, role: str, values: Strings) -> pa.Table:
+    return cells.set_column(cells.column_names.index(role), role, values)

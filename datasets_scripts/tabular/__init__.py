@@ -1,1 +1,0 @@
-"""Readers of a user's tables: CSV, TSV, Parquet, JSON Lines and xlsx."""

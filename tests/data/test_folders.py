@@ -1,0 +1,131 @@
+"""Which files of a folder or archive are read, and as what."""
+
+import gzip
+import json
+
+import pytest
+from layouts import labelled, packed, texts, write
+from user_tables import as_csv, as_jsonl, as_parquet, as_xlsx, edges
+
+from datasets_scripts import GraphError, load_graph
+
+HEADER = ("head", "relation", "tail")
+ROWS = [(f"n{n}", f"r{step}", f"n{(n + step) % 20}") for n in range(20) for step in (1, 2, 3)]
+SPLITS = {"train": ROWS[:50], "validation": ROWS[50:55], "test": ROWS[55:]}
+
+
+def as_tsv(rows):
+    return as_csv(rows, delimiter="\t")
+
+
+PLAIN = {f"{split}.txt": as_tsv(rows) for split, rows in SPLITS.items()}
+FORMS = {
+    "{}.tsv": lambda rows: as_tsv([("", *HEADER), *((n, *row) for n, row in enumerate(rows))]),
+    "{}.txt": lambda rows: as_csv(rows, delimiter=" ").encode("utf-16"),
+    "{}": as_tsv,
+    "kg-{}.csv": lambda rows: (
+        "Exported today\n\n" + as_csv([HEADER[::-1], *(row[::-1] for row in rows)], delimiter=";")
+    ),
+    "{}.jsonl.gz": lambda rows: gzip.compress(as_jsonl([HEADER, *rows]).encode()),
+    "{}.xlsx": lambda rows: as_xlsx(Sheet1=[HEADER, *rows]),
+    "{}/part-0.parquet": lambda rows: as_parquet(**dict(zip(HEADER, zip(*rows, strict=True), strict=True))),
+}
+
+
+def splits_of(graph):
+    return {split: labelled(graph, split) for split in graph.splits}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_split_folder_may_have_any_form_of_table(tmp_path, form):
+    graph = load_graph(
+        write(tmp_path, {form.format(split): FORMS[form](rows) for split, rows in SPLITS.items()})
+    )
+    assert splits_of(graph) == SPLITS and graph.split_is_given
+    assert sorted(file["kept"] for file in graph.summary()["rows"]) == [5, 5, 50]
+
+
+def test_an_archive_keeps_the_split_of_its_folders(tmp_path):
+    files = {f"kg/{split}/edges.tsv": as_tsv(rows) for split, rows in SPLITS.items()}
+    assert splits_of(load_graph(write(tmp_path, {"kg.tar.gz": packed(files)}) / "kg.tar.gz")) == SPLITS
+
+
+@pytest.mark.parametrize(("lacking", "kept"), [("validation", "test"), ("test", "validation")])
+def test_a_missing_split_is_drawn_from_training(tmp_path, lacking, kept):
+    found = splits_of(load_graph(write(tmp_path, PLAIN | {f"{lacking}.txt": None})))
+    assert found[kept] == SPLITS[kept] and found[lacking]
+    assert sorted(found["train"] + found[lacking]) == sorted(SPLITS["train"])
+
+
+def test_what_lies_beside_a_benchmark(tmp_path):
+    files = PLAIN | {
+        "facts.txt": "x\tr1\ty",
+        "all.txt": as_tsv(ROWS),
+        "entities.txt": "n0\nn1",
+        "statistics.json": '{"entities": 20}',
+        "names.csv": "id,name\nn0,oak\nstranger,elm",
+        "entity2id.txt": as_tsv((f"n{n}", n) for n in range(20)),
+    }
+    graph = load_graph(write(tmp_path, files))
+    assert splits_of(graph) == SPLITS | {"train": [*SPLITS["train"], ("x", "r1", "y")]}
+    assert graph.num_entities == 22 and texts(graph.entities)["n0"] == ("oak", "")
+    with pytest.raises(GraphError, match=r"train_more\.txt is not plainly"):
+        load_graph(write(tmp_path, {"train_more.txt": "n0\tr1\tn9"}))
+
+
+NAMES = {"0": "oak", "1": "elm", "2": "ash"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"entities.dict": as_tsv(NAMES.items())},
+        {"entity_ids.del": as_tsv(NAMES.items())},
+        {"entity2id.txt": "3\n" + as_tsv(pair[::-1] for pair in NAMES.items())},
+        {"entity_to_id.tsv": as_tsv([("id", "label"), *NAMES.items()])},
+        {"ent2id.json": json.dumps({name: int(number) for number, name in NAMES.items()})},
+        {"entities.json": json.dumps({number: {"label": name} for number, name in NAMES.items()})},
+    ],
+)
+def test_numbered_triples_get_their_names(tmp_path, files):
+    graph = load_graph(
+        write(tmp_path, files | {"train.txt": "0\t0\t1", "valid.txt": "1\t0\t2", "test.txt": "2\t0\t0"})
+    )
+    assert graph.entities["name"].to_pylist() == list(NAMES.values())
+
+
+SUGGESTED = "rank,head,relation,tail,probability,score{}\n1,a,r,c,0.5,3{}"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"links.csv": SUGGESTED.format("", "")},
+        {"links.csv": SUGGESTED.format(",decision", ",reject")},
+        {"links.ttl": "@prefix iht: <urn:iht:term:> . <urn:a> <urn:r> <urn:c> ."},
+        {"negative_edges.csv": "a,r,c"},
+        {"runs/old.csv": "a,r,c", "requirements.txt": "torch is needed", "~$edges.xlsx": "lock"},
+    ],
+)
+def test_what_is_no_fact_is_not_taken(tmp_path, files):
+    assert edges(load_graph(write(tmp_path, files | {"edges.csv": "a,r,b"}))) == {("a", "r", "b")}
+
+
+@pytest.mark.parametrize("name", ["citation.csv", "notes.tsv", "gram_negative.csv", "more.csv/part-0.csv"])
+def test_data_with_a_misleading_name_is_taken(tmp_path, name):
+    assert len(edges(load_graph(write(tmp_path, {"edges.csv": "a,r,b", name: "b,r,c"})))) == 2
+
+
+@pytest.mark.parametrize("name", ["edges (1).csv", "edges - Copy.csv", "edges_old.csv", "Copy of edges.csv"])
+def test_a_copy_beside_a_file_is_refused(tmp_path, name):
+    with pytest.raises(GraphError, match="seem to be copies"):
+        load_graph(write(tmp_path, {"edges.csv": "a,r,b", name: "a,r,c"}))
+
+
+@pytest.mark.parametrize(
+    ("edge_file", "node_file"),
+    [("kg-edges.csv", "kg-nodes.csv"), ("kg [Edges].csv", "kg [Nodes].csv"), ("links.csv", "nodes.tsv")],
+)
+def test_edges_bring_the_nodes_beside_them(tmp_path, edge_file, node_file):
+    write(tmp_path, {edge_file: "0,r,1", node_file: "Id,Label\n0,oak\n1,elm"})
+    assert load_graph(tmp_path / edge_file).entities["name"].to_pylist() == ["oak", "elm"]
