@@ -1,5 +1,6 @@
 """The processes of one job: how they divide work, and agree."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -74,6 +75,14 @@ class Ranks:
 
 
 ALONE = Ranks()
+
+
+def leave_ranks() -> None:
+    """Ends gloo's threads now. One that still frees a tensor while Python exits would abort the process."""
+    if distributed.is_initialized():
+        _joined.cache_clear()
+        distributed.destroy_process_group()
+        gc.collect()  # A group lives until the last model or plan that holds it is gone.
 
 
 @lru_cache(maxsize=1)

@@ -21,7 +21,7 @@ from ..models.base_config import LinkPredictorConfig
 from ..models.checkpoint import read_current
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
-from ..ranks import Ranks
+from ..ranks import Ranks, leave_ranks
 from ..training.arguments import TrainingArguments
 from ..training.iht_recipe import IHTRecipe
 from ..training.kge_recipe import KGERecipe
@@ -144,8 +144,7 @@ def _leaving_ranks() -> Iterator[None]:
     try:
         yield
     finally:
-        if torch.distributed.is_initialized():
-            torch.distributed.destroy_process_group()
+        leave_ranks()
 
 
 def _read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
