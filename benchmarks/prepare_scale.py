@@ -1,21 +1,22 @@
-"""`iht prepare` on a CSV of ten million edges, and on one of a tenth as many.
+"""`iht prepare` on a CSV of ten million edges, on one of a tenth as many, and at Wikidata5M's size.
 
-Usage: python benchmarks/prepare_scale.py OUTPUT_DIR [--rows N]
+Usage: python benchmarks/prepare_scale.py OUTPUT_DIR [--rows N] [--scale S] [--against CHECKOUT]
 
-The graph is made up, with an entity for every ten rows and a skew towards hubs. It needs 1 GB of disk.
+The graphs are made up. The CSV has an entity for every ten rows and a skew towards hubs. They take 8 GB.
+With `--against`, the code of another checkout, such as an earlier release, prepares the same files.
 Finished parts are kept. Run nothing else meanwhile.
 """
 
 import argparse
 import subprocess
-import time
+import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from runs import IHT, remembered, timed, verdict
+from runs import remembered, timed, verdict
 
-MOST_GB, MOST_RATIO = 4, 12
+MOST_GB, MOST_GROWTH, MOST_AGAINST = 4, 12, 1.05
 RELATIONS, ROWS_AN_ENTITY, BLOCK_ROWS = 200, 10, 100_000
 
 
@@ -31,40 +32,52 @@ def write_edges(path, rows):
     return rows
 
 
-def prepare(folder, rows):
-    edges = folder / "edges.csv"
-    remembered(folder, "edges", partial(write_edges, edges, rows))
-    run = partial(timed, "prepare", edges, "--output_dir", folder / "prepared", "--overwrite")
-    return remembered(folder, "prepare", run)
+def write_wikidata5m(folder, scale):
+    """In a process of its own, since a child's peak memory starts from its parent's."""
+    script = Path(__file__).with_name("synthetic_graph.py")
+    return subprocess.run([sys.executable, script, folder, f"--scale={scale}"], check=True).returncode
 
 
-def start_seconds():
-    started = time.perf_counter()
-    subprocess.run([*IHT, "--help"], check=True, capture_output=True)
-    return time.perf_counter() - started
+def prepare(source, name, checkout=None):
+    output = source.parent / name
+    run = partial(timed, "prepare", source, "--output_dir", output, "--overwrite", checkout=checkout)
+    return remembered(source.parent, name, run)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output_dir", type=Path)
     parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--scale", type=float, default=1, help="of Wikidata5M's size")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
     arguments = parser.parse_args()
-    start = min(start_seconds(), start_seconds())  # The first may wait for the disk.
-    small, big = (
-        prepare(arguments.output_dir / f"{rows}-rows", rows)
-        for rows in (arguments.rows // 10, arguments.rows)
+    folder = arguments.output_dir.resolve()
+    # The smallest file shows what the command takes to start.
+    writers = {
+        folder / f"{rows}-rows" / "edges.csv": partial(write_edges, rows=rows)
+        for rows in (1_000, arguments.rows // 10, arguments.rows)
+    }
+    writers[folder / f"wikidata5m-{arguments.scale:g}" / "files"] = partial(
+        write_wikidata5m, scale=arguments.scale
     )
-    for run in (small, big):
-        counts = run["output"]
-        size = f"{counts['rows'][0]['rows']:,} rows, {counts['entities']:,} entities"
-        print(f"{size}: {run['seconds']:.1f} s, {run['peak_gb']:.2f} GB")
-    print(f"memory {verdict(big['peak_gb'] < MOST_GB)} {MOST_GB} GB")
-    for name, spent in (
-        ("the whole command", 0),
-        (f"without the {start:.1f} s that it takes to start", start),
-    ):
-        ratio = (big["seconds"] - spent) / (small["seconds"] - spent)
-        print(f"{name}: {ratio:.1f}x ({verdict(ratio <= MOST_RATIO)} {MOST_RATIO}x)")
+    runs = []
+    for source, write in writers.items():
+        remembered(source.parent, "written", partial(write, source))
+        runs.append(run := prepare(source, "prepared"))
+        print(f"{source.parent.name}: {run['seconds']:.1f} s, {run['peak_gb']:.2f} GB")
+        if arguments.against:
+            other = prepare(source, "against", arguments.against)
+            worst = max(run[figure] / other[figure] for figure in ("seconds", "peak_gb"))
+            figures = f"{other['seconds']:.1f} s, {other['peak_gb']:.2f} GB"
+            print(
+                f"  the other checkout: {figures} ({worst:.2f}x {verdict(worst <= MOST_AGAINST)} {MOST_AGAINST}x)"
+            )
+    start, small, big, _ = runs
+    growth = (big["seconds"] - start["seconds"]) / (small["seconds"] - start["seconds"])
+    print(f"The CSV's memory {verdict(big['peak_gb'] < MOST_GB)} {MOST_GB} GB")
+    print(
+        f"Ten times the rows, less the start: {growth:.1f}x ({verdict(growth <= MOST_GROWTH)} {MOST_GROWTH}x)"
+    )
 
 
 if __name__ == "__main__":

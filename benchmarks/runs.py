@@ -26,10 +26,10 @@ def verdict(holds):
     return "meets" if holds else "MISSES"
 
 
-def timed(*arguments):
+def timed(*arguments, checkout=None):
     """An `iht` command's wall time, peak memory and output. The memory includes mapped files' pages."""
     started = time.perf_counter()
-    process = subprocess.Popen([*IHT, *map(str, arguments), "--json"], stdout=subprocess.PIPE)
+    process = subprocess.Popen([*IHT, *map(str, arguments), "--json"], stdout=subprocess.PIPE, cwd=checkout)
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:

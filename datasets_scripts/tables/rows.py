@@ -56,7 +56,8 @@ class RowReader:
         if self.columns["id"] != self.columns["head"]:
             return is_blank(cells["head"]) & is_blank(cells["tail"])
         # R and SQL write a word for the parent of a root.
-        is_no_parent = matches(cells["tail"], f"|{names.MISSING}|{self.convention.blank}")
+        words = "" if self.is_exact else names.MISSING
+        is_no_parent = matches(cells["tail"], f"|{words}|{self.convention.blank}")
         return is_no_parent & ~is_among(cells["tail"], cells["head"])
 
     def _nodes(self, cells: pa.Table) -> Fragment:
