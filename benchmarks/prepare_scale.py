@@ -69,9 +69,7 @@ def main():
             other = prepare(source, "against", arguments.against)
             worst = max(run[figure] / other[figure] for figure in ("seconds", "peak_gb"))
             figures = f"{other['seconds']:.1f} s, {other['peak_gb']:.2f} GB"
-            print(
-                f"  the other checkout: {figures} ({worst:.2f}x {verdict(worst <= MOST_AGAINST)} {MOST_AGAINST}x)"
-            )
+            print(f"  against {figures} ({worst:.2f}x {verdict(worst <= MOST_AGAINST)} {MOST_AGAINST}x)")
     start, small, big, _ = runs
     growth = (big["seconds"] - start["seconds"]) / (small["seconds"] - start["seconds"])
     print(f"The CSV's memory {verdict(big['peak_gb'] < MOST_GB)} {MOST_GB} GB")

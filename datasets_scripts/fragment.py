@@ -19,7 +19,7 @@ class ColumnIds(NamedTuple):
     """The distinct ids in one column of a table."""
 
     ids: Strings
-    names: Mapping[str, str]
+    names: Mapping[str, str]  # In a node table without names, the types stand in.
     kind: str  # "grower" for grower_id
 
 
@@ -67,12 +67,17 @@ class Fragment:
     def rename(self, kind: str, new_ids: Mapping[str, str]) -> None:
         if not new_ids:
             return
-        new = strings(list(new_ids.values())).take(pc.index_in(self.ids(kind), strings(list(new_ids))))
-        setattr(self, f"{kind}_ids", pc.coalesce(new, self.ids(kind)))
+        old, new = strings(list(new_ids)), strings(list(new_ids.values()))
+
+        def renamed(ids: Strings) -> Strings:
+            return pc.coalesce(new.take(pc.index_in(ids, old)), ids)
+
+        setattr(self, f"{kind}_ids", renamed(self.ids(kind)))
         for column, by_id in self.text(kind).items():
             self.text(kind)[column] = {new_ids.get(id_, id_): text for id_, text in by_id.items()}
         if kind == "entity":
             self.obsolete = {new_ids.get(id_, id_) for id_ in self.obsolete}
+            self.id_columns = [column._replace(ids=renamed(column.ids)) for column in self.id_columns]
 
     def without_edges(self, reason: str) -> "Fragment":
         """With its edges counted as dropped, and the entities that only they brought gone."""

@@ -71,26 +71,25 @@ def load_graph(
     options = ReadOptions(
         head_column, relation_column, tail_column, relation, language, encoding, header, id_spaces, spellings
     )
-    text = [(table, "entity") for table in _several(entities)] + [
-        (table, "relation") for table in _several(relations)
-    ]
+    text = [(table, "entity") for table in _several(entities)]
+    text += [(table, "relation") for table in _several(relations)]
     try:
         with SourceReader(options, split) as reader:
-            sources = [source, *more_sources]
-            for one in sources:
-                if (
-                    read_whole := _whole_source_reader(one, reader, may_be_on_hub=not more_sources)
-                ) and more_sources:
-                    raise GraphError(f"{_title(one)} is a whole graph, so it must be the only source.")
-            if read_whole:
-                if options.columns or relation is not None:
-                    raise GraphError(f"--relation and the column flags do not apply to {_title(source)}.")
-                graph = reader.with_text(read_whole(), reader.expand_text(text))
-            else:
-                graph = reader.read_graph(sources, seed, text)
+            graph = _read([source, *more_sources], reader, seed, text)
     except OSError as error:  # From looking at a folder; the readers report their own files.
         raise GraphError(f"Cannot read {error.filename or _title(source)}: {error.strerror}.") from error
     return split_by_entities(graph, seed) if split == "inductive" and graph.candidate_rule == "all" else graph
+
+
+def _read(sources: list[Any], reader: SourceReader, seed: int, text: list[tuple[Any, str]]) -> KnowledgeGraph:
+    for source in sources:
+        if read_whole := _whole_source_reader(source, reader, may_be_on_hub=len(sources) == 1):
+            if len(sources) > 1:
+                raise GraphError(f"{_title(source)} is a whole graph, so it must be the only source.")
+            if reader.options.columns or reader.options.relation:
+                raise GraphError(f"--relation and the column flags do not apply to {_title(source)}.")
+            return reader.with_text(read_whole(), reader.expand_text(text))
+    return reader.read_graph(sources, seed, text)
 
 
 def _several(tables: Any) -> list[Any]:
@@ -117,9 +116,8 @@ def _whole_source_reader(
         if name.lower() in BENCHMARKS:
             return partial(load_named, name.lower(), setting)
         if may_be_on_hub and _may_be_repository(name):
-            return lambda: _read_prepared(
-                download_prepared(name, prepared.MANIFEST, prepared.table_files), name, setting
-            )
+            fetch = partial(download_prepared, name, prepared.MANIFEST, prepared.table_files)
+            return lambda: _read_prepared(fetch(), name, setting)
         raise _not_found(name)
     if held := [key for key, archive in SPLIT_ARCHIVES.items() if archive == path.name]:
         return partial(read_wikidata5m, path.parent, choose_setting(path, held, setting))
@@ -127,9 +125,8 @@ def _whole_source_reader(
         if not is_data(path, reader.options.encoding):
             raise GraphError(f"{path} is not a kind of file that iHT reads. {_SUPPORTED}")
         return None
-    folder = (
-        path if path.is_dir() and (prepared.is_prepared(path) or is_wikidata5m(path)) else reader.folder(path)
-    )
+    is_at_hand = path.is_dir() and (prepared.is_prepared(path) or is_wikidata5m(path))
+    folder = path if is_at_hand else reader.folder(path)
     if prepared.is_prepared(folder):
         return partial(_read_prepared, folder, name, setting)
     if is_wikidata5m(folder):

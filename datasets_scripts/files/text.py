@@ -35,8 +35,8 @@ def text_chunks(path: Path, encoding: str, limit: int | None = None) -> Iterator
                 raise line_error(
                     path,
                     number + text.count("\n", 0, text.index("\0")),
-                    f"this is not {encoding.removesuffix('-sig')} text. Save the file as UTF-8, or name its "
-                    "encoding, as in --encoding cp1252.",
+                    f"this is not {encoding.removesuffix('-sig')} text, or it holds a NUL. Save the file as "
+                    "UTF-8, or name its encoding, as in --encoding cp1252.",
                 )
             yield number, text
             number += text.count("\n")

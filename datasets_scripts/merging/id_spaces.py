@@ -35,17 +35,14 @@ def _check_kinds(columns: Sequence[_Column]) -> None:
     """Columns such as grower_id and plot_id that hold the same plain numbers."""
     by_kind: dict[str, list[_Column]] = {}
     for where, column in columns:
-        if column.kind and matches(column.ids, INTEGER).all():
+        if column.kind and matches(column.ids, INTEGER).mean() > 0.5:
             by_kind.setdefault(column.kind, []).append((where, column))
     for kind, other in combinations(by_kind, 2):
         both = by_kind[kind] + by_kind[other]
         ids, others = (joined(column.ids for _, column in by_kind[one]) for one in (kind, other))
         if all(column.names for _, column in both):  # Then the names decide.
             _check_names(both)
-        # But cited_paper_id is a kind of paper_id.
-        elif set(kind.split("_")).isdisjoint(other.split("_")) and len(
-            ids := ids.filter(is_among(ids, others))
-        ):
+        elif len(ids := ids.filter(is_among(ids, others))):
             files = " and ".join(dict.fromkeys(where for where, _ in both))
             raise _shared(f"In {files}, the id {ids[0]} stands for both {kind} and {other}.")
 
@@ -58,9 +55,8 @@ def _check_names(columns: Sequence[_Column]) -> None:
         clashes = [id_ for id_ in common if seen[id_][0].casefold() != column.names[id_].casefold()]
         if 2 * len(clashes) > len(common):
             id_, (name, first) = min(clashes), seen[min(clashes)]
-            raise _shared(
-                f"The id {id_} is {excerpt(name)} in {first}, and {excerpt(column.names[id_])} in {where}."
-            )
+            other = column.names[id_]
+            raise _shared(f"The id {id_} is {excerpt(name)} in {first}, and {excerpt(other)} in {where}.")
         seen.update((id_, (name, where)) for id_, name in column.names.items())
 
 
@@ -70,9 +66,7 @@ def _is_local(id_: str) -> bool:
 
 
 def _shared(problem: str) -> GraphError:
-    return GraphError(
-        f"{problem} For two things, pass --id_spaces separate. For one, pass --id_spaces shared."
-    )
+    return GraphError(f"{problem} Pass --id_spaces separate for two things, or --id_spaces shared for one.")
 
 
 def _settle_neo4j_spaces(fragments: Sequence[Fragment]) -> None:
@@ -82,9 +76,6 @@ def _settle_neo4j_spaces(fragments: Sequence[Fragment]) -> None:
     settled = {id_: id_.partition(SPACE_MARK)[2] for id_ in spaced}
     if len(set(settled.values())) < len(settled):
         settled = {id_: id_.replace(SPACE_MARK, ":") for id_ in settled}
-        example = min(settled.values())
-        fragments[0].notes.append(
-            f"Id spaces share some ids, so each id begins with its space, as in {example}."
-        )
+        fragments[0].notes.append(f"Id spaces share some ids, so ids are such as {min(settled.values())}.")
     for fragment in fragments:
         fragment.rename("entity", settled)

@@ -19,9 +19,8 @@ from ..schema import ENTITY_SCHEMA, RELATION_SCHEMA, Text
 from ..splits import split_triples
 from ..triples import Triples, first_occurrences
 from .given_splits import name_splits, not_plainly_a_split
-from .id_spaces import settle_id_spaces
 from .readable_ids import named_table
-from .spellings import join_node_tables, unify_spellings
+from .spellings import join_node_tables, match_ids
 from .text import first_text, notes_of, with_text_files
 
 OBSOLETE = "names an obsolete entity"
@@ -32,8 +31,7 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int, options: ReadOpti
     is_given = name_splits(fragments)
     # False triples are of use only beside held-out true ones, to tell them from.
     fragments = [f if f.split in _HELD_OUT else without_false_triples(f) for f in fragments]
-    settle_id_spaces(fragments, options)
-    unify_spellings(fragments, options)
+    match_ids(fragments, options)
     join_node_tables(fragments, options)
     sources = [fragment for fragment in fragments if not fragment.only_text]
 
@@ -41,19 +39,13 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int, options: ReadOpti
     entity_ids, entity_rows = _numbered_in_order(sources, "entity", obsolete)
     live = [_live_triples(fragment, rows) for fragment, rows in zip(sources, entity_rows, strict=True)]
     relation_ids = _number_relations(sources, live)
-    if not any(
-        len(triples) for fragment, triples in zip(sources, live, strict=True) if fragment.split == "train"
-    ):
-        raise no_edges(sources, " once those of obsolete entities are gone" * bool(obsolete))
     splits, kept = _distinct_by_split(sources, live, len(entity_ids), len(relation_ids))
+    if "train" not in splits:
+        raise no_edges(sources, " once those of obsolete entities are gone" * bool(obsolete))
     notes = notes_of(sources)
     if lacking := tuple(split for split in _HELD_OUT if not len(splits.get(split, ()))):
         splits |= split_triples(splits["train"], entity_ids, seed, lacking)
-        notes += [
-            f"The source has no {split} split, so one is drawn from its train split."
-            for split in lacking
-            if is_given
-        ]
+        notes += [f"The missing {split} split is drawn from training." for split in lacking if is_given]
 
     # Best text first: that of ontologies, then of node tables, then what stands beside edges.
     by_text = sorted(sources, key=lambda fragment: (not fragment.is_ontology, not fragment.is_node_table))
@@ -87,9 +79,8 @@ def no_edges(fragments: Sequence[Fragment], when: str = "") -> GraphError:
     files = ", ".join(dict.fromkeys(str(fragment.path) for fragment in fragments))
     dropped = +sum((fragment.dropped for fragment in fragments), Counter[str]())
     reasons = "; ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
-    return GraphError(
-        f"There are no edges in {files}{when}." + f" Rows were dropped ({reasons})." * bool(dropped)
-    )
+    reasons = f" Rows were dropped ({reasons})." if dropped else ""
+    return GraphError(f"There are no edges in {files}{when}.{reasons}")
 
 
 def _numbered_in_order(

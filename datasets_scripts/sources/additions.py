@@ -6,10 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import joined
-from ..merging.id_spaces import settle_id_spaces
 from ..merging.merge import without_false_triples
 from ..merging.readable_ids import named_table
-from ..merging.spellings import unify_spellings
+from ..merging.spellings import match_ids
 from ..merging.text import first_text, notes_of, require_one_text
 from ..options import ReadOptions
 from ..schema import ENTITY_SCHEMA
@@ -46,8 +45,7 @@ def read_additions(
             for reason, count in (+fragment.dropped).items()
         ]
         links = list(map(without_false_triples, links))
-        settle_id_spaces(nodes + links, options)
-        unify_spellings(nodes + links, options)
+        match_ids(nodes + links, options)
     edges = []
     for fragment in links:
         ends, relations = fragment.ids("entity").to_pylist(), fragment.ids("relation").to_pylist()

@@ -13,15 +13,16 @@ from ..merging.given_splits import has_known_part
 from ..ontologies.reading import is_ontology
 from ..options import Setting, choose_setting
 from ..tables.conventions import SPLIT_WORDS
+from ..tables.header import words_in
 from ..tables.reader import is_table, purpose_of
 
 # citation.csv and notes.csv may well be data, so those names count only with the endings of prose.
 _ABOUT_THE_DATA = re.compile(
     r"[.~].*|__macosx|_success|catalog-v\d+\.xml|(dataset_infos?|datapackage|metadata|config)\.json"
-    r"|(readme|licen[cs]e)([\W_].*)?"
-    r"|(copying|notice|notes|changelog|citation|requirements|version|(md5|sha\d+|check)sums?)(\.(txt|md|cff))?"
+    r"|data[\W_]?dictionary\..*|((readme|licen[cs]e)([.-][a-z]+)?|about|copying|notice|notes|changelog"
+    r"|citation|requirements|version|(md5|sha\d+|check)sums?)(\.(txt|md|cff))?"
 )
-_A_COPY = re.compile(r"^copy of |([ ._-]{1,3}(copy|old|backup|bak|orig)| ?\(\d+\))+$")
+_A_COPY = re.compile(r"^copy of |([ ._-]{1,3}(copy( \d+)?|old|backup|bak|orig)| ?\(\d+\))+$")
 _PLAIN_SPLIT = re.compile(r"(ind-)?(train|dev|valid|validation|test)\.(tsv|txt)")
 _EDGES = re.compile(r"(?<![a-z])(edges|links|relationships)(?![a-z])")
 
@@ -73,21 +74,19 @@ def as_benchmark(
     plain = {source: match for source in sources if (match := _PLAIN_SPLIT.fullmatch(_name(source.path)))}
     if len({match[2] for match in plain.values()}) < 2:
         return sources, None
-    settings: dict[Source, Setting] = {
-        s: "inductive" if match[1] else "transductive" for s, match in plain.items()
-    }
-    setting = choose_setting(folder, sorted(set(settings.values()), reverse=True), wanted)
-    claims: dict[str, Source] = {}
-    for source in (source for source in plain if settings[source] == setting):
-        split = SPLIT_WORDS[plain[source][2]]
-        if (other := claims.setdefault(split, source)) != source:
+    held: dict[Setting, dict[str, Source]] = {}
+    for source, match in plain.items():
+        splits, split = (
+            held.setdefault("inductive" if match[1] else "transductive", {}),
+            SPLIT_WORDS[match[2]],
+        )
+        if (other := splits.setdefault(split, source)) != source:
             raise GraphError(
-                f"In {folder}, {other.path.name} and {source.path.name} claim the {split} split. Keep one."
+                f"In {folder}, {other.path.name} and {source.path.name} claim the {split} split."
             )
-    return [
-        *claims.values(),
-        *(_beside_a_benchmark(source) for source in sources if source not in plain),
-    ], setting
+    setting = choose_setting(folder, sorted(held, reverse=True), wanted)
+    others = [_beside_a_benchmark(source) for source in sources if source not in plain]
+    return [*held[setting].values(), *others], setting
 
 
 def node_table_beside(path: Path) -> Path | None:
@@ -100,7 +99,7 @@ def node_table_beside(path: Path) -> Path | None:
 
 
 def _beside_a_benchmark(source: Source) -> Source:
-    if has_known_part(unpacked_name(source.path).stem):
+    if has_known_part(words_in(unpacked_name(source.path).stem)):
         return source
     if describes := purpose_of(source.path.name).describes:
         return replace(source, text_for=describes)
@@ -108,13 +107,16 @@ def _beside_a_benchmark(source: Source) -> Source:
 
 
 def _walk(folder: Path, enters_all: bool) -> Iterator[Path]:
-    """A folder inside is entered if it is named like a split or a table, as Spark writes one."""
     for path in visible(folder):
-        is_part = path.name.lower() in (*SPLIT_WORDS, "edges", "nodes") or is_table(path)
-        if path.is_dir() and not path.is_symlink() and (enters_all or is_part):
+        if path.is_dir() and not path.is_symlink() and (enters_all or _is_one_table(path)):
             yield from _walk(path, enters_all)
         else:
             yield path
+
+
+def _is_one_table(folder: Path) -> bool:
+    """It is named like a split, or like a table, as Spark writes one in parts."""
+    return folder.name.lower() in (*SPLIT_WORDS, "edges", "nodes") or is_table(folder)
 
 
 def _refuse_copies(paths: list[Path]) -> None:
@@ -122,11 +124,10 @@ def _refuse_copies(paths: list[Path]) -> None:
     seen: dict[tuple[str, str], Path] = {}
     for path in paths:
         original = _A_COPY.sub("", unpacked_name(path).stem.lower()) + ending(path)
-        is_part = path.parent.name.lower() in (*SPLIT_WORDS, "edges", "nodes") or is_table(path.parent)
-        if (other := seen.setdefault((path.parent.name * is_part, original), path)) != path:
-            raise GraphError(
-                f"{other} and {path} seem to be copies of one file. Name the files to read, or keep one."
-            )
+        if (
+            other := seen.setdefault((path.parent.name * _is_one_table(path.parent), original), path)
+        ) != path:
+            raise GraphError(f"{other} and {path} seem to be copies. Name the files to read, or keep one.")
 
 
 def _is_suggested_turtle(path: Path) -> bool:

@@ -70,9 +70,8 @@ class SourceReader(ExitStack):
         if self.setting != "inductive":
             return graph
         # One folder may hold both settings, and their figures must not go by one name.
-        return replace(
-            graph, candidate_rule="seen_so_far", name=name + "-inductive" * ("inductive" not in name.lower())
-        )
+        name = name if "inductive" in name.lower() else f"{name}-inductive"
+        return replace(graph, candidate_rule="seen_so_far", name=name)
 
     def with_text(self, graph: KnowledgeGraph, sources: Sequence[Source]) -> KnowledgeGraph:
         fragments = self.read(sources)
@@ -85,12 +84,11 @@ class SourceReader(ExitStack):
             if path not in self.unpacked:
                 self.unpacked[path] = self.enter_context(unpacked(path))
             path = self.unpacked[path]
-        match visible(path):
-            case [only] if not only.is_symlink() and (
-                only.is_dir() or (is_archive(only) and not self._is_unpacked(only))
-            ):
-                return self.folder(only)
-        return path
+        inside = visible(path)
+        if len(inside) != 1 or inside[0].is_symlink():
+            return path
+        is_entered = inside[0].is_dir() or (is_archive(inside[0]) and not self._is_unpacked(path))
+        return self.folder(inside[0]) if is_entered else path
 
     def _is_unpacked(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.unpacked.values()))
@@ -102,9 +100,8 @@ class SourceReader(ExitStack):
         """The files or the object that `given` stands for."""
         if not is_path(given):
             self.objects += 1
-            return [
-                Source(Path(f"{type(given).__name__} {self.objects}".removesuffix(" 1")), given, text_for)
-            ]
+            name = f"{type(given).__name__} {self.objects}".removesuffix(" 1")
+            return [Source(Path(name), given, text_for)]
         path = Path(given)
         if not (path.is_dir() or is_archive(path)):
             return [Source(path, text_for=text_for)]
@@ -136,9 +133,7 @@ class SourceReader(ExitStack):
         options, ontologies, tables = self.options, [], []
         for source in sources:
             if _OPENKE.fullmatch(unpacked_name(source.path).name):
-                raise GraphError(
-                    f"{source.path} is one of OpenKE's numbered files. Give their folder as the only source."
-                )
+                raise GraphError(f"{source.path} is one of OpenKE's files. Give their folder as the source.")
             if source.content is not None or not is_ontology(source.path, options.encoding):
                 tables += self._read_table(source)
             elif source.text_for:
@@ -146,24 +141,21 @@ class SourceReader(ExitStack):
             else:
                 ontologies.append(source)
         read = read_ontologies([source.path for source in ontologies], options.language, options.encoding)
-        return [
-            _placed(replace(f, is_ontology=True), s) for f, s in zip(read, ontologies, strict=True)
-        ] + tables
+        for fragment, source in zip(read, ontologies, strict=True):
+            _placed(fragment, source).is_ontology = True
+        return read + tables
 
     def _read_table(self, source: Source) -> list[Fragment]:
         try:
             fragments = self.tables.read(source.path, source.content, source.text_for)
-        except GraphError as error:
+        except UnknownColumns:
             # Benchmarks come with lists of entities, statistics and much else.
-            is_a_list = source.is_found and source.text_for and isinstance(error, UnknownColumns)
-            if not (source.is_extra or is_a_list):
+            if not (source.is_extra or (source.is_found and source.text_for)):
                 raise
             self.notes.append(f"Skipped {source.path.name}, which is no table of edges or text.")
             return []
         if source.is_found and any(fragment.is_suggested for fragment in fragments):
-            self.notes.append(
-                f"Skipped {source.path.name}, which holds suggestions and no decisions on them."
-            )
+            self.notes.append(f"Skipped {source.path.name}, which holds suggestions that nobody has judged.")
             return []
         return [_placed(fragment, source) for fragment in fragments]
 

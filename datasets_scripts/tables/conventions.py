@@ -30,23 +30,7 @@ NODE_ID_NAMES = (
 RELATION_ID_NAMES = ("relationid", "predicateid", "relation", "predicate")
 # The words in a column's name that do not say what kind of thing it holds, unlike the first in grower_id.
 ROLE_WORDS = {name for ends in END_NAMES for name in ends} | {*PARENT_NAMES, *NODE_ID_NAMES, *ID_ENDINGS}
-ROLE_WORDS |= {
-    "a",
-    "b",
-    "e",
-    "i",
-    "j",
-    "u",
-    "v",
-    "x",
-    "y",
-    "index",
-    "idx",
-    "key",
-    "name",
-    "vertex",
-    "vertice",
-}
+ROLE_WORDS |= {*"abeijuvxy", "index", "idx", "key", "name", "vertex", "vertice"}
 # Best first. "text" may be a name, a description or both.
 TEXT_NAMES = {
     "name": ("name", "label", "preflabel", "preferredlabel", "displayname", "title", "symbol"),
@@ -71,53 +55,57 @@ SPLIT_WORDS = {
 
 # Patterns of whole cells, in any case.
 _ONE, _ZERO = r"\+?1(\.0*)?", r"0(\.0*)?"
-_ACCEPTED = "accept(ed)?|approved?|confirmed|correct|keep|ok"
-_REJECTED = "reject(ed)?|incorrect|wrong|refuted|retracted|deleted?|removed?|invalid"
-YES = f"{_ONE}|true|t|yes|y"
-NO = f"{_ZERO}|false|f|no|n"
+_ACCEPTED = "accept(ed)?|approved?|confirmed|correct|supported|keep|include|good|ok"
+REJECTED = "reject(ed)?|declined?|not accepted|incorrect|wrong|refuted|retracted|invalid"
+_DROPPED = "(delete|remove|exclude)d?|bad|obsolete|deprecated(rank)?"
+YES = f"{_ONE}|true|t|yes|y|wahr|vrai|verdadero"
+NO = f"{_ZERO}|false|f|no|n|falsch|faux|falso"
 MISSING = "none|null|na|n/a|nan|-"
 INTEGER = r"\d+(\.0)?"
 NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?"
 MEASURE = rf"{NUMBER}|\d{{1,4}}[-/.]\d\d?([-/.]\d{{1,4}})?([ t]\d.*)?|\d\d?:\d\d.*|true|false"
 # Gephi's Type, a truth value and a weight are no relations.
-NO_RELATION = rf"|(un)?directed|mutual|{YES}|{NO}|-1|pos(itive)?|neg(ative)?|[-+]?\d*\.\d+"
+NO_RELATION = rf"(un)?directed|mutual|{YES}|{NO}|-1|pos(itive)?|neg(ative)?|[-+]?\d*\.\d+"
 ROUNDED_NUMBER = r"\d[.,]\d+(?-i:E)\+\d\d"
 EXCEL_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)"
 
 
 class Mark(NamedTuple):
-    """A column that says which rows are no edges. Beside false cells, one of neither pattern is an error."""
+    """A column that says which rows are no edges: the patterns of its name, and of its cells."""
 
-    names: str
+    name: str
     false: str
     true: str
     reason: str = "marked false"
-    least_share: float = 0.5  # Of its filled cells must be of the two patterns, for it to be a mark at all.
+    may_be_a_number: bool = False  # Such as a weight. It is a mark only if it has both kinds, and no other.
 
 
-UNNAMED_MARK = Mark("", f"{_ZERO}|false|-1", f"{_ONE}|true", least_share=1)  # In a table without a header.
+_FALSE = f"{NO}|{REJECTED}|{_DROPPED}"
 DECISION = Mark(
-    "decision verdict accept accepted approved keep",
-    f"|{NO}|{_REJECTED}|undecided|pending|maybe|unsure|skip(ped)?|\\?",
+    "(is)?(decision|verdict|accept(ed)?|approved|keep)",
+    rf"|{_FALSE}|undecided|pending|maybe|unsure|skip(ped)?|\?",
     f"{YES}|x|{_ACCEPTED}",
     "not accepted",
 )
+TRUTH = Mark(
+    "(is)?(label|(ground)?truth(value)?|gold|true|correct|valid|exists|positive|active|ok|review|judge?ment)",
+    rf"{_FALSE}|-1(\.0*)?|neg(ative)?",
+    f"{YES}|pos(itive)?|{_ACCEPTED}",
+)
+WEIGHT = Mark(
+    "weight|value", f"{_ZERO}|false", f"{_ONE}|true", may_be_a_number=True
+)  # As in a melted matrix.
+UNNAMED_LABEL = WEIGHT._replace(false=f"{WEIGHT.false}|-1")
+NEGATION = Mark("(is)?negated", f"{YES}|not", f"|{NO}|{MISSING}", "negated")
 MARKS = (
-    Mark("negated isnegated", f"{YES}|not", f"|{NO}|{MISSING}", "negated", least_share=0),
-    Mark("qualifier modifier predicatemodifier", r"not\b.*", ".*", "negated"),
+    *(DECISION, TRUTH, WEIGHT, NEGATION),
+    Mark("qualifier|(predicate)?modifier", r"not(\|.*)?", ".*", "negated"),
     Mark(
-        "negative isnegative negation false isfalse rejected retracted deleted obsolete deprecated",
-        f"{YES}|x|not|{_REJECTED}",
-        f"|{NO}|{MISSING}",
+        "(is)?(negative|negation|false|rejected|retracted|deleted|removed|excluded|obsolete|deprecated)",
+        f"{YES}|x|not|{REJECTED}|{_DROPPED}",
+        NEGATION.true,
     ),
-    Mark(
-        "label truth groundtruth gold true istrue correct iscorrect valid isvalid exists positive class y",
-        rf"{NO}|-1(\.0*)?|neg(ative)?|{_REJECTED}",
-        f"{YES}|pos(itive)?|{_ACCEPTED}",
-    ),
-    DECISION,
-    Mark("status reviewstatus rank", f"false|deprecated|obsolete|{_REJECTED}", ".*"),
-    Mark("weight value target", f"{_ZERO}|false", f"{_ONE}|true", least_share=1),  # As in a melted matrix.
+    Mark(".*status|state|rank", f"false|{REJECTED}|{_DROPPED}", ".*"),
 )
 
 
@@ -136,7 +124,7 @@ class Convention(NamedTuple):
 
 
 SUGGESTIONS = Convention(
-    {role: role for role in ("head", "relation", "tail")}, ("rank", "probability", "score")
+    dict(head="head", relation="relation", tail="tail"), ("rank", "probability", "score")
 )
 # The first that fits is taken.
 CONVENTIONS = {

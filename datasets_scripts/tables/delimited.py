@@ -16,10 +16,9 @@ from ..errors import GraphError
 from ..files.limits import MAX_LINE_LENGTH
 from ..files.text import line_blocks, read_lines
 from ..files.unpacking import ending
-from ..options import ReadOptions
 from .grids import PREVIEW_ROWS, Block, Grid, Row, best_header, in_blocks
 from .header import by_ending
-from .table import HeaderTest, Request, filled_columns
+from .table import HeaderFit, HeaderTest, Request, filled_columns
 
 # The separator that each ending suggests. Spaces count only for the last kind.
 ENDINGS = {".csv": ",", ".psv": "|", ".tsv": "\t", ".tab": "\t", ".hpoa": "\t", ".gaf": "\t"}
@@ -113,16 +112,16 @@ class TextTable(Grid):
         return is_proven
 
 
-def read_delimited(path: Path, test: HeaderTest, options: ReadOptions) -> TextTable:
+def read_delimited(path: Path, test: HeaderTest, encoding: str) -> TextTable:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    table = TextTable(path, encoding=options.encoding)
+    table = TextTable(path, test=test, encoding=encoding)
     if known := by_ending(path):
         table.comment, table.lists_tails = known.comment, known.lists_tails
-    lines = first_lines(path, options.encoding, table.comment)
+    lines = first_lines(path, encoding, table.comment)
     hint = _EXCEL_HINT.fullmatch(lines[0][1].strip(" ")) if lines else None
     lines = lines[bool(hint) :]
-    table.separator = hint[1] if hint else _choose_separator(table, lines, test)
-    table.find_start(_preview(lines, table.separator), test, options.header)
+    table.separator = hint[1] if hint else _choose_separator(table, lines)
+    table.find_start(_preview(lines, table.separator))
     if not table.first_row:
         return table
     first_line, *later_lines = (line for number, line in lines if number >= table.start)
@@ -144,7 +143,7 @@ def first_lines(path: Path, encoding: str, comment: str = "#") -> list[_Line]:
     return [*comments, *islice(lines, PREVIEW_ROWS)]
 
 
-def _choose_separator(table: TextTable, lines: Sequence[_Line], test: HeaderTest) -> str:
+def _choose_separator(table: TextTable, lines: Sequence[_Line]) -> str:
     """The one that reveals a header, or else the one that cuts the lines most evenly."""
     usual = ENDINGS.get(ending(table.path), "")
     data = [line for _, line in lines if not line.startswith(table.comment)]
@@ -156,8 +155,8 @@ def _choose_separator(table: TextTable, lines: Sequence[_Line], test: HeaderTest
     if not usual and not tabbed and 2 * most_cut < max(len(data), 1):
         separators.append(" ")
     previews = {separator: [cells for _, cells in _preview(lines, separator)] for separator in separators}
-    fits = {separator: best_header(rows, test)[0] for separator, rows in previews.items()}
-    if max(fits.values()):
+    fits = {separator: best_header(rows, table.test)[0] for separator, rows in previews.items()}
+    if max(fits.values()) > HeaderFit.POSSIBLE:
         return max(fits, key=fits.__getitem__)
     ranks = {}
     for separator, rows in previews.items():

@@ -27,16 +27,15 @@ def check_order(table: Table, fragment: Fragment) -> None:
         problem = "has a second column that looks more like entities than relations"
     else:
         return
-    raise UnknownColumns(
-        f"{table.where} {problem}. {table.list_columns()} Give their order with {ALL_FLAGS}."
-    )
+    raise UnknownColumns(f"{table.where} {problem}. {table.list_columns()} Give the order with {ALL_FLAGS}.")
 
 
 def _is_no_relation(middle: Strings, first: Strings, last: Strings) -> bool:
     """Relations are fewer than entities, and are not themselves entities."""
     is_varied = len(middle) >= _MIN_RELATIONS_TO_COUNT
     if all(_all(ids, NUMBER) for ids in (first, middle, last)):  # Numbers of any kind overlap.
-        return is_varied and 2 * len(middle) > min(len(first), len(last))
+        are_ends_alike = 0.8 < len(first) / len(last) < 1.25
+        return is_varied and 2 * len(middle) > min(len(first), len(last)) and not are_ends_alike
     for end, other in ((first, last), (last, first)):
         if is_varied and 2 * len(end) <= min(len(middle), len(other)):
             return True
@@ -49,9 +48,7 @@ def _is_no_relation(middle: Strings, first: Strings, last: Strings) -> bool:
 def check_first_row(table: Table, fragment: Fragment) -> None:
     """A first row whose labels occur in no later row may be a header with names that we do not know."""
     first_row, relations = " ".join(table.first_row), fragment.triples[:, 1]
-    shares_relation = (relations == relations[0]).sum() > 1 and str(
-        fragment.relation_ids[0]
-    ) in table.first_row
+    shares_relation = (relations == 0).sum() > 1 and str(fragment.relation_ids[0]) in table.first_row
     if len(relations) < 2 or shares_relation or re.search(r"\b\d|\d\d", first_row):
         return
     ids, places = numbered(fragment.ids("entity"))
@@ -61,9 +58,8 @@ def check_first_row(table: Table, fragment: Fragment) -> None:
         is_foreign &= np.bincount(relations)[relations] == 1
     others_are_codes = matches(ids[:_SAMPLE], r".*\d.*").mean() > 0.9 and not re.search(r"\d", first_row)
     stands_out = is_foreign.sum() <= max(1, len(ends) / 50) or others_are_codes
-    if is_foreign[0] and (
-        has_column_name(table.first_row) or (stands_out and len(ends) >= _MIN_ROWS_TO_SUSPECT_HEADER)
-    ):
+    stands_out &= len(ends) >= _MIN_ROWS_TO_SUSPECT_HEADER
+    if is_foreign[0] and (stands_out or has_column_name(table.first_row)):
         raise UnknownColumns(
             f"{table.where} seems to have a header, but not all its names are known. {table.list_columns()} "
             "If so, pass --header, or give the names to --head_column, --relation_column and --tail_column. "

@@ -19,16 +19,12 @@ def is_a(source: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(source, getattr(sys.modules[module], name))
 
 
-def memory_tables(
-    source: Any, path: Path, test: HeaderTest, header: bool | None, key: str = ""
-) -> list[Table]:
+def memory_tables(source: Any, path: Path, test: HeaderTest, key: str = "") -> list[Table]:
     """A mapping, such as a DatasetDict, is like a workbook: its keys name its tables."""
     if is_a(source, "networkx", "Graph"):
         return network_tables(source, path, keys_are_relations=True)
     if isinstance(source, Mapping) and not key:
-        return [
-            table for name in source for table in memory_tables(source[name], path, test, header, str(name))
-        ]
+        return [table for name in source for table in memory_tables(source[name], path, test, str(name))]
     if is_a(source, "pandas", "DataFrame"):
         source = _from_pandas(source)
     elif is_a(source, "datasets", "Dataset"):
@@ -40,7 +36,7 @@ def memory_tables(
             arrow_table(path, key, source.column_names, lambda i: source.select(i).to_batches(BATCH_ROWS))
         ]
     if isinstance(source, list | tuple):
-        return [list_table(path, key, "row", partial(enumerate, source, 1), test, header)]
+        return [list_table(path, key, "row", partial(enumerate, source, 1), test)]
     raise GraphError(
         "A source is a path, a DataFrame, a Dataset or DatasetDict, an Arrow table, a networkx graph or a "
         f"list of rows, but this is of the type {type(source).__name__}."

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 
 import numpy as np
@@ -12,13 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..arrays import is_among, is_blank
+from ..arrays import Mask, is_among, is_blank
 from ..errors import excerpt
-from .conventions import MEASURE
+from .conventions import MEASURE, MISSING
+from .header import word
 from .table import Batch, HeaderFit, HeaderTest, Request, Table, filled_columns, usual_columns
 
 PREVIEW_ROWS = 50
 BATCH_ROWS = 1 << 15
+_MIN_ROWS_OF_NUMBERS = 5
 
 Row = tuple[int, list[str]]  # its line or row number, and its cells
 Block = tuple[NDArray[np.int32], pa.ListArray]  # the same for many rows
@@ -26,25 +28,24 @@ Block = tuple[NDArray[np.int32], pa.ListArray]  # the same for many rows
 
 @dataclass
 class Grid(Table):
-    """`rows` are its data, unless a subclass has a quicker way to `blocks`. `start` numbers `first_row`."""
+    """`rows` are its data, unless a subclass has a quicker way to `blocks`."""
 
     rows: Iterable[Row] = ()
-    start: int = 0
     comment: str = "#"
+    test: HeaderTest = lambda cells: HeaderFit.NONE
 
-    def take_rows(self, rows: Iterable[Row], test: HeaderTest, header: bool | None) -> "Grid":
+    def take_rows(self, rows: Iterable[Row]) -> "Grid":
         rows = (row for row in rows if filled_columns(row[1]))
         preview = list(islice(rows, PREVIEW_ROWS))
-        self.find_start(preview, test, header)
+        self.find_start(preview)
         self.rows = chain((row for row in preview if row[0] >= self.start + self.has_header), rows)
         return self
 
-    def find_start(self, preview: Sequence[Row], test: HeaderTest, header: bool | None) -> None:
-        """Finds the header, or else the first row of data, below any titles. `header` is the user's word."""
-        if not preview:
+    def find_start(self, preview: Sequence[Row]) -> None:
+        """Finds the header, or else the first row of data, below any titles."""
+        if not (rows := [cells for _, cells in preview]):
             return
-        rows = [cells for _, cells in preview]
-        fit, first = best_header(rows, test) if header is not False else (HeaderFit.NONE, 0)
+        fit, first = best_header(rows, self.test)
         if fit and (data := _data_above(rows, first)) is not None:
             raise self.error(
                 preview[first][0],
@@ -54,14 +55,15 @@ class Grid(Table):
         if not fit:
             width = len(usual_columns([cells for cells in rows if not self.is_comment(cells)] or rows))
             first = next((index for index, cells in enumerate(rows) if not self.is_title(cells, width)), 0)
+            first += _numbers_the_columns(rows[first:])
         self.start, self.first_row = preview[first]
-        self.has_header = bool(fit) or (_is_unlike_later_rows(rows[first:]) if header is None else header)
+        may_be_header = self.test(self.first_row) != HeaderFit.DENIED
+        self.has_header = bool(fit) or (may_be_header and _stands_above_numbers(rows[first:]))
         self.above = [" ".join(filter(None, cells)) for cells in rows[:first]]
         self.preview = [row for row in rows[first + self.has_header :] if not row[0].startswith("# ")]
         # A lone number is the count of rows.
-        if titles := [
-            line for line in self.above if not line.startswith(self.comment) and not line.isdigit()
-        ]:
+        titles = [line for line in self.above if not (line.startswith(self.comment) or line.isdigit())]
+        if titles:
             self.notes.append(
                 f"{self.path.name} is read from {self.unit} {self.start}. What stands above, "
                 f"such as {excerpt(titles[0])}, is taken for a title."
@@ -83,40 +85,47 @@ class Grid(Table):
         filled = filled_columns(self.first_row) if self.has_header else usual_columns(self.preview)
         width = max([*columns, *(() if request.last_takes_rest else filled)]) + 1
         # Files joined end to end repeat their header, perhaps with its byte-order mark.
-        names = [mark + cell for cell in self.first_row for mark in ("", "\ufeff") if self.has_header]
+        words = {*(self.first_row if self.has_header else ()), "head", "subject", "source"}
+        names = [form for word in words for form in (word, word.title(), word.upper(), "\ufeff" + word)]
         for numbers, rows in self.blocks(request):
             # Most rows are plainly data. Only the others are looked at one by one.
-            keys = _column(rows, columns[0])
-            is_odd = (np.asarray(rows.value_lengths()) != width) | is_among(keys, names)
-            is_odd |= is_blank(pc.ascii_trim_whitespace(keys))
+            is_odd = np.asarray(rows.value_lengths()) != width
+            is_odd |= is_blank(pc.ascii_trim_whitespace(_column(rows, columns[0])))
             for mark in (self.comment, "%"):
                 is_odd |= np.asarray(pc.starts_with(_column(rows, 0), mark))
-            if is_odd.any():
-                odd = zip(numbers[is_odd].tolist(), rows.filter(is_odd).to_pylist(), strict=True)
-                is_data = ~is_odd
-                is_data[is_odd] = [self._is_data(number, cells, width, request) for number, cells in odd]
-                numbers, rows = numbers[is_data], rows.filter(is_data)
+            numbers, rows = _without(numbers, rows, is_odd, partial(self._is_no_data, width, request))
+            numbers, rows = _without(
+                numbers, rows, is_among(_column(rows, columns[0]), names), self._is_header
+            )
             yield numbers, [_column(rows, index) for index in columns]
 
-    def _is_data(self, number: int, cells: list[str], width: int, request: Request) -> bool:
+    def _is_no_data(self, width: int, request: Request, number: int, cells: list[str]) -> bool:
         """A blank row is no row at all, and a comment is a dropped one. One that does not fit is an error."""
         if not any(map(str.strip, cells)):
-            return False
+            return True
         if self.separator and self._is_comment_among_rows(cells, request):
             self.dropped["comment"] += 1
-            return False
+            if len(filled_columns(cells)) == width > 1:
+                self.notes.append(
+                    f"In {self.path.name}, whole rows that begin with '# ' are taken for comments."
+                )
+            return True
         has_more = any(map(str.strip, cells[width:])) and not request.last_takes_rest
         is_long = has_more and (self.separator or not self.has_header)
         if is_long or (self.separator and len(cells) < width and not self._may_be_short(cells, request)):
             found = excerpt((self.separator or ", ").join(cells))
             raise self.error(number, f"expected {width} cells, but found {len(cells)} in {found}.")
-        names = [cell.removeprefix("\ufeff").strip() for cell in cells[:width]]
-        header = [cell.strip() for cell in self.first_row[:width]] if self.has_header else []
-        if names == header:
+        return False
+
+    def _is_header(self, number: int, cells: list[str]) -> bool:
+        if self.has_header and [*filter(None, map(word, cells))] == [
+            *filter(None, map(word, self.first_row))
+        ]:
             self.dropped["repeated header"] += 1
-        elif sorted(names) == sorted(header):
-            raise self.error(number, "a second header has the columns in another order. Split the file here.")
-        return names != header
+            return True
+        if self.test(cells) == HeaderFit.CERTAIN:
+            raise self.error(number, "a second header has other columns. Split the file here.")
+        return False
 
     def _may_be_short(self, cells: list[str], request: Request) -> bool:
         """Publishers of TSV and of node tables leave out empty cells at a row's end. Writers of CSV don't."""
@@ -139,8 +148,23 @@ class Grid(Table):
         if self.separator == " ":
             return cells[0] in ("#", "%") or (is_lone and self.is_comment(cells))
         if "head" in request.columns:
-            return cells[0].startswith("# ") or (is_lone and self.is_comment(cells))
+            return (cells[0].startswith("# ") and not request.is_exact) or (
+                is_lone and self.is_comment(cells)
+            )
         return is_lone and cells[0].startswith("# ")  # In a node table, "#1" alone is an id.
+
+
+def _without(
+    numbers: np.ndarray, rows: pa.ListArray, is_odd: Mask, test: Callable[[int, list[str]], bool]
+) -> Block:
+    """Less the odd rows for which the test holds."""
+    if not is_odd.any():
+        return numbers, rows
+    is_kept = ~is_odd
+    is_kept[is_odd] = [
+        not found for found in map(test, numbers[is_odd].tolist(), rows.filter(is_odd).to_pylist())
+    ]
+    return numbers[is_kept], rows.filter(is_kept)
 
 
 def in_blocks(rows: Iterable[Row]) -> Iterator[Block]:
@@ -154,7 +178,9 @@ def best_header(rows: Sequence[Sequence[str]], test: HeaderTest) -> tuple[Header
     """The row that is most like a header: how much so, and its place. A comment yields to a plain row."""
     best, best_rank = (HeaderFit.NONE, 0), (HeaderFit.NONE, True)
     for index, cells in enumerate(rows):
-        fit = test(cells)
+        fit = max(test(cells), HeaderFit.NONE)
+        if fit == HeaderFit.POSSIBLE and _recurs(rows[index:]):
+            continue
         is_in_place = fit == HeaderFit.CERTAIN or (fit and _data_above(rows, index) is None)
         if is_in_place and (rank := (fit, not cells[0].startswith("#"))) > best_rank:
             best, best_rank = (fit, index), rank
@@ -169,13 +195,28 @@ def _data_above(rows: Sequence[Sequence[str]], index: int) -> int | None:
     return next((place for place in above if len(filled_columns(rows[place])) >= width), None)
 
 
-def _is_unlike_later_rows(rows: Sequence[Sequence[str]]) -> bool:
+def _recurs(rows: Sequence[Sequence[str]]) -> bool:
+    """Does a cell of the first row stand in another row too? A column's name would not."""
+    return not set(filter(None, rows[0])).isdisjoint(chain(*(cells for cells in rows if cells != rows[0])))
+
+
+def _stands_above_numbers(rows: Sequence[Sequence[str]]) -> bool:
     """A row of words that occur nowhere else, above a column of numbers, is a header whatever it says."""
     first, *later = ([cell.strip() for cell in cells] for cells in rows)
-    words = set(filter(None, first))
-    are_names = words.isdisjoint(chain(*later)) and not any(re.search(r"^\d|\d\d", word) for word in words)
-    below = (set(map(_look, cells)) for name, *cells in zip(first, *later, strict=False) if name)
-    return len(later) > 1 and are_names and {"a number"} in below
+    if _recurs(rows) or any(re.search(rf"^\d|\d\d|^({MISSING})$", cell.lower()) for cell in first):
+        return False
+    are_numbers = [set(map(_look, cells)) == {"a number"} for cells in zip(*later, strict=False)]
+    return (len(later) >= _MIN_ROWS_OF_NUMBERS and any(are_numbers)) or (len(later) > 1 and all(are_numbers))
+
+
+def _numbers_the_columns(rows: Sequence[Sequence[str]]) -> bool:
+    """pandas writes "0,1,2" above a frame without names, and other programs "V1,V2,V3"."""
+    found = re.fullmatch(r"(|v|x|c|col|column|field)([ _]?)([01])", rows[0][0], re.IGNORECASE)
+    if not found or len(rows) < 2:
+        return False
+    stem, start = found[1] + found[2], int(found[3])
+    is_numbering = list(rows[0]) == [f"{stem}{start + column}" for column in range(len(rows[0]))]
+    return is_numbering and not any(re.fullmatch(rf"{stem}\d+", cells[0]) for cells in rows[1:])
 
 
 def _look(cell: str) -> str:

@@ -9,7 +9,7 @@ from ..files.unpacking import ending
 from ..options import ReadOptions
 from . import conventions as names
 from .conventions import CONVENTIONS, Convention
-from .table import HeaderFit
+from .table import HeaderFit, filled_columns
 
 _NEO4J = re.compile(r"[\w ]*(:\w+)(?:\((.*)\))?(?:\{.*\})?")
 _VALUE_TYPE = re.compile(r":(string|int|long|float|double|bool|boolean|date)(\(\w+\))?(\[\])?$")
@@ -36,9 +36,9 @@ def words_in(name: str) -> list[str]:
 
 
 def kind_of(name: str) -> str:
-    """The kind of thing that a column or table is named after, as "grower" in from_grower_id or growers."""
-    singular = (re.sub(r"(?<=[^su])s$", "", re.sub("ies$", "y", part)) for part in words_in(name))
-    return "_".join(part for part in singular if part not in names.ROLE_WORDS)
+    """The kind of thing that a column or table is named after: "paper" for cited_paper_id or papers."""
+    singular = (re.sub(r"(?<=[^su])s$", "", re.sub("ies$", "y", part)) for part in words_in(name)[::-1])
+    return next((part for part in singular if part not in names.ROLE_WORDS), "")
 
 
 def id_space(cell: str) -> str:
@@ -52,18 +52,25 @@ def by_ending(path: Path) -> Convention | None:
 
 
 def header_fit(cells: Sequence[str], options: ReadOptions, expects_text: bool) -> HeaderFit:
-    """How surely `cells` are column names."""
+    """--header and --no-header are about tables of edges. A node table goes by its own words."""
     header = Header(cells)
     heads, tails = header.ends()
     flagged = [column for column in options.columns.values() if isinstance(column, str)]
+    has_nodes = ":id" in header.words or len(header.nodes(expects_text)) > 1
+    if options.header is False and not has_nodes:
+        return HeaderFit.DENIED
     if header.convention or (flagged and all(map(header.columns_called, flagged))):
         return HeaderFit.CERTAIN
     if heads and tails:
         return HeaderFit.CERTAIN if header.relations(heads + tails) else HeaderFit.LIKELY
-    if ":id" in header.words or len(header.nodes(expects_text)) > 1:
+    if has_nodes:
         return HeaderFit.LIKELY
-    has_names = expects_text and header.words[0] in ("name", "label")
-    return HeaderFit.POSSIBLE if has_names or "id" in header.words else HeaderFit.NONE
+    is_named = (
+        header.words[0] in ("name", "label")
+        if expects_text
+        else options.header and len(filled_columns(cells)) > 1
+    )
+    return HeaderFit.POSSIBLE if is_named or "id" in header.words else HeaderFit.NONE
 
 
 def has_column_name(cells: Sequence[str]) -> bool:
@@ -78,12 +85,14 @@ class Header:
         self._columns: dict[str, list[int]] = {}
         for column, found in enumerate(self.words):
             self._columns.setdefault(found, []).append(column)
-        fitting = (
-            known
-            for known in CONVENTIONS.values()
-            if all(map(self.ids, (*known.columns.values(), *known.also)))
+        self.convention = next(filter(self._follows, CONVENTIONS.values()), None)
+
+    def _follows(self, known: Convention) -> bool:
+        # Beside head and tail, subject and object are not sure to be the ends.
+        has_other_ends = known.columns["head"] != "head" and self.ids("head") and self.ids("tail")
+        return all(map(self.ids, (*known.columns.values(), *known.also))) and not (
+            known.ending or has_other_ends
         )
-        self.convention = next((known for known in fitting if not known.ending), None)
 
     def named(self, wanted: Sequence[str], taken: Collection[int] = ()) -> list[int]:
         """The columns with these words, in the order of `wanted`, less those that are taken."""
@@ -176,7 +185,6 @@ class Header:
     def _text(self, role: str, prefixes: Sequence[str], taken: Collection[int]) -> Columns:
         text: Columns = {}
         for kind, usual in names.TEXT_NAMES.items():
-            text |= self.first(
-                f"{role}.{kind}", [start + name for name in usual for start in prefixes], taken
-            )
+            wanted = [prefix + name for name in usual for prefix in prefixes]
+            text |= self.first(f"{role}.{kind}", wanted, taken)
         return text

@@ -26,7 +26,7 @@ def read_json(path: Path, test: HeaderTest, options: ReadOptions) -> list[Table]
     """Either form is met under either ending."""
 
     def table(records: Any, sheet: str = "") -> Table:
-        return list_table(path, sheet, "record", partial(enumerate, records, 1), test, options.header)
+        return list_table(path, sheet, "record", partial(enumerate, records, 1), test)
 
     def lines() -> Iterator[tuple[int, Any]]:
         for number, line in read_lines(path, options.encoding):
@@ -45,7 +45,7 @@ def read_json(path: Path, test: HeaderTest, options: ReadOptions) -> list[Table]
             return [table(list(map(list, parts.items())))]  # each id with its text or number
         case dict(record):
             return [table([record])]
-    return [list_table(path, "", "line", lines, test, options.header)]
+    return [list_table(path, "", "line", lines, test)]
 
 
 def _document(path: Path, encoding: str) -> object:

@@ -1,5 +1,6 @@
 """What each column of a table is for, by its header and the user's flags. Where two readings fit, it asks."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -7,7 +8,7 @@ from ..arrays import matches
 from ..errors import GraphError, excerpt
 from ..options import COLUMN_FLAGS, ReadOptions
 from . import conventions as names
-from .conventions import MARKS, UNNAMED_MARK, Convention, Mark, Purpose
+from .conventions import MARKS, Convention, Mark, Purpose
 from .header import Columns, Header, by_ending
 from .table import Table, filled_columns, usual_columns
 
@@ -40,9 +41,8 @@ def find_layout(table: Table, options: ReadOptions, purpose: Purpose) -> Layout:
         layout = _edge_layout(header, chosen | {"rest": len(header.cells) - 1}, known)
         return replace(layout, last_takes_rest=True, follows_flags=bool(chosen))
     # A table named "relations" may well hold edges.
-    may_be_edges = purpose.describes == "relation" and (
-        len(usual_columns(table.preview)) > 2 or options.relation
-    )
+    has_room_for_edges = len(usual_columns(table.preview)) > 2 or options.relation
+    may_be_edges = purpose.describes == "relation" and has_room_for_edges
     if purpose.only_text or (purpose.describes and not may_be_edges):
         return _text_by_position(table, purpose)
     return _edges_by_position(table, options)
@@ -54,7 +54,8 @@ def _by_names(table: Table, options: ReadOptions, purpose: Purpose) -> Layout | 
     node_layout = Layout(nodes | header.first("obsolete", names.OBSOLETE_COLUMNS))
     # Where a workbook holds both, its edges must not pass for nodes because they have an id.
     is_edge_table = heads and tails and header.relations(heads + tails) and "id.name" not in nodes
-    if purpose.only_text and nodes and not (is_edge_table or ":head" in header.words):
+    expects_nodes = purpose.only_text or (purpose.describes == "entity" and not options.columns)
+    if expects_nodes and nodes and not (is_edge_table or ":head" in header.words):
         return node_layout
     is_node_table = len(nodes) > 1 or (nodes and (":id" in header.words or len(header.words) == 1))
     # Numbers apply to every table of edges, and names to any table that has them all.
@@ -72,21 +73,41 @@ def _by_names(table: Table, options: ReadOptions, purpose: Purpose) -> Layout | 
     has_usual_ends = ([columns["head"]], [columns["tail"]]) == (heads, tails)
     known = (header.convention if has_usual_ends else None) or _NO_CONVENTION
     if "relation" not in columns and not known.relation:
-        found = header.relations(columns.values())
-        # A column called "type" or "label" yields to flags that name all else, and its cells have a say.
-        yields = options.relation and {"head", "tail"} <= chosen.keys()
-        for column in header.named(names.VAGUE_RELATION_NAMES):
-            if column in found and (yields or (table.preview and _are(table, column, names.NO_RELATION))):
-                found.remove(column)
-        if len(found) == 1 or not options.relation:
-            columns["relation"] = _only(table, "relation", found)
+        columns |= _relation_column(table, header, columns, options, {"head", "tail"} <= chosen.keys())
     layout = _edge_layout(header, columns, known)
-    if "id" in layout.columns and not chosen and header.words[columns["head"]] in ("start", "from"):
+    if not chosen and known is _NO_CONVENTION and _has_doubtful_ends(table, header, layout.columns):
         raise GraphError(
-            f"{table.where} may hold nodes or edges. {table.list_columns()} For nodes, give it with "
-            "--entities. For edges, name the columns with --head_column and --tail_column."
+            f"{table.where} may hold nodes, or edges between other columns. {table.list_columns()} For "
+            "nodes, give it with --entities. For edges, name --head_column and --tail_column."
         )
     return replace(layout, follows_flags=bool(chosen))
+
+
+def _relation_column(
+    table: Table, header: Header, ends: Columns, options: ReadOptions, are_flagged: bool
+) -> Columns:
+    """A column called "type" or "label" yields to flags that name all else, and its cells have a say."""
+    found = header.relations(ends.values())
+    for column in set(found).intersection(header.named(names.VAGUE_RELATION_NAMES)) if table.preview else ():
+        # With --relation, an empty column does no harm, and its later rows may be filled.
+        is_needed = options.relation and len(found) == 1 and _are(table, column, "")
+        if (options.relation and are_flagged) or (
+            _are(table, column, f"|{names.NO_RELATION}") and not is_needed
+        ):
+            found.remove(column)
+    return {"relation": _only(table, "relation", found)} if len(found) == 1 or not options.relation else {}
+
+
+def _has_doubtful_ends(table: Table, header: Header, columns: Columns) -> bool:
+    """As in "person, relation, company, from, to", or in a table of genes with their start and end."""
+    ends = header.words[columns["head"]], header.words[columns["tail"]]
+    if ends in (("start", "end"), ("from", "to")) and "id" in columns:
+        return True
+    before = columns.get("relation", 0) - 1  # A head would stand there.
+    if not 0 <= before < min(columns["head"], columns["tail"]) or before in columns.values():
+        return False
+    is_a_key = header.stem(before) != header.words[before] or header.words[before] in ("", "key", "name")
+    return ends not in names.PLAINEST_END_NAMES and not (is_a_key or _are(table, before, f"|{names.MEASURE}"))
 
 
 def _chosen(table: Table, header: Header, options: ReadOptions) -> Columns:
@@ -99,9 +120,7 @@ def _chosen(table: Table, header: Header, options: ReadOptions) -> Columns:
             raise UnknownColumns(f"{table.where} has no column {column}. {table.list_columns()}")
         chosen[role] = _only(table, role, found)
     if len(set(chosen.values())) < len(chosen):
-        raise GraphError(
-            f"{' and '.join(map(COLUMN_FLAGS.__getitem__, chosen))} must name different columns."
-        )
+        raise GraphError("The column flags must name different columns.")
     return chosen
 
 
@@ -113,11 +132,9 @@ def _edge_layout(header: Header, found: Columns, known: Convention) -> Layout:
         columns = header.text_beside(role, index, ids.values()) | columns
     nodes = header.nodes(False, [index for role, index in ids.items() if role != "head"])
     if nodes.get("id") == ids["head"]:  # As in id, name, parent.
-        columns |= nodes | {role.replace("id", "head", 1): index for role, index in nodes.items()}
+        columns |= nodes | _as_role(nodes, "id", "head")
     elif header.stem(ids["tail"]) in names.PARENT_NAMES:
-        columns |= {
-            role.replace("head", "id", 1): i for role, i in columns.items() if role.startswith("head")
-        }
+        columns |= _as_role(columns, "head", "id")
     elif "id.name" in nodes or (len(nodes) > 1 and ":id" in header.words):  # Else the id numbers the edges.
         columns |= nodes
     if "id" in columns:
@@ -125,8 +142,15 @@ def _edge_layout(header: Header, found: Columns, known: Convention) -> Layout:
     columns = ids | columns | header.first("split", names.SPLIT_COLUMNS, ids.values())
     # GAF writes NOT into the column of the relation.
     taken = [index for role, index in columns.items() if not (role == "relation" and known.ending)]
-    marks = {index: mark for mark in MARKS for index in header.named(mark.names.split(), taken)}
+    free = [(index, word) for index, word in enumerate(header.words) if index not in taken]
+    marks = {index: mark for mark in MARKS for index, word in free if re.fullmatch(mark.name, word)}
+    if known is names.SUGGESTIONS:  # A suggestion is no edge until somebody says so.
+        marks = {index: names.DECISION if mark is names.TRUTH else mark for index, mark in marks.items()}
     return _with_marks(Layout(columns, convention=known), marks)
+
+
+def _as_role(columns: Columns, old: str, new: str) -> Columns:
+    return {new + role.removeprefix(old): index for role, index in columns.items() if role.startswith(old)}
 
 
 def _with_marks(layout: Layout, marks: dict[int, Mark]) -> Layout:
@@ -143,9 +167,8 @@ def _text_by_position(table: Table, purpose: Purpose) -> Layout:
     is_tabbed = table.separator == "\t" and not table.has_header
     # A list of names may have spaces, and a few commas.
     is_a_list = table.separator == " " or 2 * len(table.sample(1)) < len(table.preview) + len(table.above)
-    if (len(filled) == 2 and (is_tabbed or not is_a_list)) or (
-        len(filled) > 2 and is_tabbed and purpose.only_text
-    ):
+    has_two_columns = len(filled) == 2 and (is_tabbed or not is_a_list)
+    if has_two_columns or (len(filled) > 2 and is_tabbed and purpose.only_text):
         return Layout({"id": filled[0], f"id.{purpose.text}": filled[1]}, last_takes_rest=is_tabbed)
     advice = "Add a header such as id, name, description."
     raise UnknownColumns(f"{table.where} has no id or name column. {table.list_columns()} {advice}")
@@ -153,9 +176,8 @@ def _text_by_position(table: Table, purpose: Purpose) -> Layout:
 
 def _edges_by_position(table: Table, options: ReadOptions) -> Layout:
     """Head, relation and tail in this order, less what the flags give. Weights and times may follow."""
-    header = Header(
-        table.first_row if table.has_header else [""] * max(map(len, [table.first_row, *table.preview]))
-    )
+    width = max(map(len, [table.first_row, *table.preview]))
+    header = Header(table.first_row if table.has_header else [""] * width)
     chosen = _chosen(table, header, options)
     roles = [role for role in (("head", "tail") if options.relation else COLUMN_FLAGS) if role not in chosen]
     filled = filled_columns(table.first_row) if table.has_header else usual_columns(table.preview)
@@ -172,7 +194,13 @@ def _edges_by_position(table: Table, options: ReadOptions) -> Layout:
         raise _unknown(table, options)
     layout = _edge_layout(header, chosen | dict(zip(roles, free, strict=False)), _NO_CONVENTION)
     layout = replace(layout, follows_flags=bool(chosen), is_guessed=not chosen)
-    return layout if table.has_header else _with_marks(layout, dict.fromkeys(spare, UNNAMED_MARK))
+    if table.has_header:
+        table.notes.append(f"The first row of {table.path.name} is read as a header. {table.list_columns()}")
+        return layout
+    # After a whole triple, -1 says that it is false. After a pair it is the edge's sign.
+    return _with_marks(
+        layout, dict.fromkeys(spare, names.WEIGHT if options.relation else names.UNNAMED_LABEL)
+    )
 
 
 def _are_numbered_triples(table: Table, columns: Sequence[int]) -> bool:
@@ -204,6 +232,4 @@ def _unknown(table: Table, options: ReadOptions) -> UnknownColumns:
             f"{table.where} has two columns. {listed} If they are head and tail, name their "
             "relation with --relation. If they are id and text, give the file with --entities."
         )
-    return UnknownColumns(
-        f"Cannot tell the head and tail of {table.where}. {listed} Name them with {ALL_FLAGS}."
-    )
+    return UnknownColumns(f"Cannot tell the ends in {table.where}. {listed} Name them with {ALL_FLAGS}.")

@@ -7,14 +7,17 @@ import pyarrow as pa
 
 from ..arrays import Mask, is_blank, matches, numbered
 from ..errors import excerpt
-from .conventions import SPLIT_WORDS, Mark
+from .conventions import DECISION, NEGATION, REJECTED, SPLIT_WORDS, SUGGESTIONS, Mark
 from .layout import Layout
 from .table import Table, rows_where
 
 
 def edge_groups(table: Table, layout: Layout, cells: pa.Table) -> Iterator[tuple[str, str, pa.Table]]:
     """Yield (split, why they are false, rows). Either is "" where the table does not say."""
-    marked = [(mark.reason, _false_rows(table, cells, role, mark)) for role, mark in layout.marks.items()]
+    marked = []
+    for role, mark in layout.marks.items():
+        is_sure = mark is NEGATION or (mark is DECISION and layout.convention is SUGGESTIONS)
+        marked.append((mark.reason, _false_rows(table, cells, role, mark, is_sure)))
     for split, rest in _splits(table, cells).items():
         for reason, is_in_group in (*marked, ("", rest)):
             if (is_in_group := rest & is_in_group).any():
@@ -22,17 +25,20 @@ def edge_groups(table: Table, layout: Layout, cells: pa.Table) -> Iterator[tuple
                 rest = rest & ~is_in_group
 
 
-def _false_rows(table: Table, cells: pa.Table, role: str, mark: Mark) -> Mask:
+def _false_rows(table: Table, cells: pa.Table, role: str, mark: Mark, is_sure: bool) -> Mask:
+    """A name such as "label" has other uses, so unless it `is_sure`, the cells must show it to be a mark."""
     values, places = numbered(cells[role])
     is_false, is_true, is_filled = matches(values, mark.false), matches(values, mark.true), ~is_blank(values)
     counts, is_known = np.bincount(places), is_false | is_true
-    is_mark = counts[is_known & is_filled].sum() >= mark.least_share * counts[is_filled].sum()
-    # A column of nothing but zeros may be a time, or a weight that nobody has set.
-    is_mark &= is_true.any() or mark.least_share < 1
-    if not is_mark or (mark.least_share and not is_false.any()):
+    if mark.may_be_a_number:
+        is_mark = is_true.any() and is_known[is_filled].all()
+    else:
+        is_mostly_known = 2 * counts[is_known & is_filled].sum() >= counts[is_filled].sum()
+        is_mark = is_mostly_known or (is_false & matches(values, REJECTED)).any()
+    if not (is_sure or (is_mark and (is_false.any() or mark is DECISION))):
         return np.zeros(len(cells), bool)
-    if not is_true.any() or mark.least_share == 1:  # Only the false rows are marked.
-        is_known |= ~is_filled
+    # Where only the false rows are marked, or the others have no weight, an empty cell says nothing.
+    is_known |= ~is_filled & (mark.may_be_a_number or not is_true.any())
     if not is_known.all():
         problem = f"cannot tell if {excerpt(values[is_known.argmin()].as_py())} marks the row as false."
         table.refuse(cells, ~is_known[places], f"{problem} Write true or false.")
@@ -43,7 +49,7 @@ def _splits(table: Table, cells: pa.Table) -> dict[str, Mask]:
     if "split" in cells.column_names:
         values, places = numbered(cells["split"])
         splits = np.array([SPLIT_WORDS.get(value.lower(), "") for value in values.to_pylist()])
-        if any(splits):
+        if "train" in splits or all(splits):
             table.refuse(cells, (splits == "")[places], "the split must be train, valid or test.")
             return {split: (splits == split)[places] for split in sorted(set(splits.tolist()))}
     return {"": np.ones(len(cells), bool)}

@@ -18,7 +18,7 @@ from . import delimited, json_tables, networks, workbooks
 from .conventions import PURPOSES, VAGUE_RELATION_NAMES, Purpose
 from .frames import memory_tables
 from .header import header_fit, word
-from .layout import Layout, UnknownColumns, find_layout
+from .layout import UnknownColumns, find_layout
 from .records import read_parquet
 from .rows import RowReader
 from .table import HeaderTest, Request, Table, usual_columns
@@ -34,9 +34,8 @@ def is_table(path: Path) -> bool:
 
 def purpose_of(name: str) -> Purpose:
     name = unpacked_name(Path(name)).name.lower()
-    return next(
-        (PURPOSES[known] for known in PURPOSES if re.fullmatch(rf"({known})(\.\w+)?", name)), Purpose()
-    )
+    fitting = (pattern for pattern in PURPOSES if re.fullmatch(rf"({pattern})(\.\w+)?", name))
+    return PURPOSES.get(next(fitting, ""), Purpose())
 
 
 class TableReader:
@@ -44,23 +43,20 @@ class TableReader:
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
-        self._read: list[tuple[Table, Layout]] = []
+        self._read: list[RowReader] = []
 
     def read(self, path: Path, content: Any = None, text_for: str = "") -> list[Fragment]:
         """`content` is an object that goes by this path. `text_for` says whose text alone is wanted."""
-        options = self.options
-        if text_for:  # The other flags are about edges.
-            options = ReadOptions(
-                encoding=options.encoding, id_spaces=options.id_spaces, spellings=options.spellings
+        options, expects_text = self.options, bool(text_for or purpose_of(path.name).describes)
+        if text_for:  # These flags are about edges.
+            options = replace(
+                options, head_column=None, relation_column=None, tail_column=None, relation=None
             )
-        test = partial(
-            header_fit, options=options, expects_text=bool(text_for or purpose_of(path.name).describes)
-        )
         with ExitStack() as stack:
-            if not (
-                tables := [table for table in _tables(path, content, test, options, stack) if table.first_row]
-            ):
-                raise GraphError(f"{path} is empty.")
+            test = partial(header_fit, options=options, expects_text=expects_text)
+            tables = [table for table in _tables(path, content, test, options, stack) if table.first_row]
+            if not tables:
+                raise UnknownColumns(f"{path} is empty.")
             fragments = self._read_sheets(tables, options, text_for)
         if not any(len(fragment.triples) or fragment.text_rows or fragment.dropped for fragment in fragments):
             raise GraphError(f"{path} has a header, but no rows.")
@@ -85,10 +81,8 @@ class TableReader:
         wanted = [reader for reader in readers.values() if ("id" if text_for else "head") in reader.columns]
         if errors and not wanted:  # The widest is the likeliest to be the data.
             raise errors[max(errors, key=lambda index: len(usual_columns(tables[index].preview)))]
-        needs_header = any(reader.table.has_header for reader in wanted)
-        sure = [
-            i for i in readers if tables[i].has_header or readers[i].purpose.describes or not needs_header
-        ]
+        sure = [i for i, one in readers.items() if one.table.has_header or one.purpose.describes]
+        sure = sure if any(reader.table.has_header for reader in wanted) else list(readers)
         fragments: list[Fragment] = []
         for index in sorted(range(len(tables)), key=lambda index: index not in sure):
             if index not in sure and not _links_entities(tables[index], fragments):
@@ -96,37 +90,37 @@ class TableReader:
             elif index in errors:
                 raise errors[index]
             else:
-                self._read.append((tables[index], readers[index].layout))
+                self._read.append(readers[index])
                 fragments += readers[index].read()
         return fragments
 
     def check_flags_were_used(self) -> None:
         """Refuses flags that changed nothing, where the graph is then not what they say."""
-        options, edge_tables = self.options, [pair for pair in self._read if "head" in pair[1].columns]
-        if options.columns and not any(layout.follows_flags for _, layout in edge_tables):
+        options, edge_tables = self.options, [reader for reader in self._read if "head" in reader.columns]
+        if options.columns and not any(reader.layout.follows_flags for reader in edge_tables):
             flags = ", ".join(f"{COLUMN_FLAGS[role]} {column}" for role, column in options.columns.items())
             raise GraphError(f"No table of edges has the columns of {flags}.{self.describe_tables()}")
-        if options.relation and all("relation" in layout.columns for _, layout in edge_tables):
-            for table, layout in (pair for pair in edge_tables if pair[0].has_header):
-                if word(name := table.first_row[layout.columns["relation"]]) in VAGUE_RELATION_NAMES:
+        if options.relation and not any(reader.uses_relation_flag for reader in edge_tables):
+            for reader in edge_tables:
+                if word(name := reader.name_of("relation")) in VAGUE_RELATION_NAMES:
                     raise GraphError(
-                        f"The relation in {table.where} may be its column {excerpt(name)}. To use that, "
+                        f"The relation in {reader.table.where} may be its column {excerpt(name)}. To use it, "
                         "leave out --relation. To ignore it, also give --head_column and --tail_column."
                     )
 
     def describe_tables(self) -> str:
-        return "".join(f" {table.where}: {table.list_columns()}" for table, _ in self._read[:5])
+        return "".join(f" {reader.table.where}: {reader.table.list_columns()}" for reader in self._read[:5])
 
 
 def _tables(
     path: Path, content: Any, test: HeaderTest, options: ReadOptions, stack: ExitStack
 ) -> list[Table]:
     if content is not None:
-        return memory_tables(content, path, test, options.header)
+        return memory_tables(content, path, test)
     if ending(path) in _OTHER_SPREADSHEETS:
         raise GraphError(f"iHT does not read {ending(path)} files. Save {path} as xlsx or CSV.")
     if ending(path) in workbooks.ENDINGS:
-        return stack.enter_context(workbooks.open_workbook(path, test, options.header))
+        return stack.enter_context(workbooks.open_workbook(path, test))
     if ending(path) in _PARQUET:
         return [read_parquet(path)]
     if ending(path) in json_tables.ENDINGS:
@@ -135,7 +129,7 @@ def _tables(
         return networks.read_network(path, options.encoding)
     if networks.is_edge_list([line for _, line in delimited.first_lines(path, options.encoding)]):
         return [networks.read_edge_list(path, options.encoding)]
-    return [delimited.read_delimited(path, test, options)]
+    return [delimited.read_delimited(path, test, options.encoding)]
 
 
 def _links_entities(table: Table, fragments: Sequence[Fragment]) -> bool:
@@ -149,6 +143,5 @@ def _links_entities(table: Table, fragments: Sequence[Fragment]) -> bool:
 def _skipped(table: Table) -> Fragment:
     count = len(table.read(Request({"first": 0}, last_takes_rest=True)))
     note = f"Skipped {excerpt(table.sheet)} in {table.path.name}, which has no known columns."
-    return Fragment(
-        table.path, dropped=table.dropped + Counter({"in a sheet without known columns": count}), notes=[note]
-    )
+    dropped = table.dropped + Counter({"in a sheet without known columns": count})
+    return Fragment(table.path, dropped=dropped, notes=[note])

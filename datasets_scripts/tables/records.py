@@ -36,11 +36,9 @@ class FieldTable(Table):
             yield numbers[is_filled], [column.filter(is_filled) for column in columns]
 
 
-def list_table(
-    path: Path, sheet: str, unit: str, records: Records, test: HeaderTest, header: bool | None
-) -> Table:
+def list_table(path: Path, sheet: str, unit: str, records: Records, test: HeaderTest) -> Table:
     """Lists are rows of cells, and objects are records."""
-    grid = Grid(path, sheet, unit)
+    grid = Grid(path, sheet, unit, test=test)
 
     def rows() -> Iterator[Row]:
         for number, record in records():
@@ -49,7 +47,7 @@ def list_table(
             yield number, list(map(cell_text, record))
 
     has_lists = isinstance(next(iter(records()), (0, None))[1], list | tuple)
-    return grid.take_rows(rows(), test, header) if has_lists else record_table(path, sheet, unit, records)
+    return grid.take_rows(rows()) if has_lists else record_table(path, sheet, unit, records)
 
 
 def record_table(path: Path, sheet: str, unit: str, records: Records) -> Table:

@@ -1,7 +1,6 @@
 """A table's rows into `Fragment`s. Each row is an edge, a node, dropped for a reason, or an error."""
 
 import re
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..options import ReadOptions
 from . import conventions as names
 from . import doubts
 from .conventions import SUGGESTIONS, Purpose
-from .header import id_space, kind_of, words_in
+from .header import id_space, kind_of
 from .layout import Layout
 from .marks import edge_groups
 from .table import NO_ID, Request, Table, rows_where
@@ -30,6 +29,7 @@ class RowReader:
         self.table, self.layout, self.options, self.purpose = table, layout, options, purpose
         self.columns, self.convention = layout.columns, layout.convention
         self.is_exact = options.spellings == "keep" or self.convention is SUGGESTIONS
+        self.uses_relation_flag = "relation" not in self.columns
 
     def read(self) -> list[Fragment]:
         """One fragment for the table's nodes, and one for each group of its edges."""
@@ -55,22 +55,23 @@ class RowReader:
             return np.full(len(cells), "id" in self.columns)
         if self.columns["id"] != self.columns["head"]:
             return is_blank(cells["head"]) & is_blank(cells["tail"])
-        # R and SQL write a word for the parent of a root.
-        words = "" if self.is_exact else names.MISSING
-        is_no_parent = matches(cells["tail"], f"|{words}|{self.convention.blank}")
-        return is_no_parent & ~is_among(cells["tail"], cells["head"])
+        is_root = matches(cells["tail"], f"|{self.convention.blank}")
+        # R and SQL write NA for a root's parent. But where other parents have no row, NA may be a place.
+        is_missing = matches(cells["tail"], names.MISSING) & ~is_among(cells["tail"], cells["head"])
+        if is_missing.any() and not self.is_exact:
+            parents = pc.replace_substring_regex(cells["tail"].filter(~is_root & ~is_missing), r"\.0$", "")
+            is_root |= is_missing & (is_among(parents, cells["head"]).sum() >= 0.9 * len(parents))
+        return is_root
 
     def _nodes(self, cells: pa.Table) -> Fragment:
         fragment = Fragment(self.table.path, sheet=self.table.sheet, only_text=self.purpose.only_text)
         fragment.is_dictionary = self.purpose.text == names.DICTIONARY
         ids, places = self._ids(cells, "id")
         fragment.text_rows, fragment.repeated_rows = len(ids), len(cells) - len(ids)
-        if self.purpose.describes == "relation":
-            fragment.relation_ids, fragment.only_text = ids, True
-            self._add_text(fragment, "relation", cells, "id", ids, places)
-        else:
-            fragment.entity_ids = ids
-            self._add_text(fragment, "entity", cells, "id", ids, places)
+        kind = self.purpose.describes or "entity"
+        setattr(fragment, f"{kind}_ids", ids)
+        fragment.only_text |= kind == "relation"
+        self._add_text(fragment, kind, cells, "id", ids, places)
         return fragment
 
     def _edges(self, split: str, why_false: str, cells: pa.Table) -> Fragment:
@@ -95,22 +96,26 @@ class RowReader:
         self._add_text(fragment, "entity", cells, "tail", tails, tail_places)
         if self.convention.head_type:
             fragment.entity_text["type"] = dict.fromkeys(heads.to_pylist(), self.convention.head_type)
-        fragment.is_suggested = (
-            self.convention is SUGGESTIONS and names.DECISION not in self.layout.marks.values()
-        )
-        # A held-out split is too small to tell by, and is laid out like its training split.
-        is_held_out = {"validation", "test"} & set(map(names.SPLIT_WORDS.get, words_in(self.table.name)))
-        if self.layout.is_guessed and not (why_false or is_held_out):
-            doubts.check_order(self.table, fragment)
-        has_no_names = not (self.table.has_header or self.convention.header) and self.options.header is None
-        if has_no_names and cells["number"][0].as_py() == getattr(self.table, "start", 0) and not is_held_out:
-            doubts.check_first_row(self.table, fragment)
+        has_decisions = names.DECISION in self.layout.marks.values()
+        fragment.is_suggested = self.convention is SUGGESTIONS and not has_decisions
+        if not why_false:
+            self._check(fragment, has_first_row=cells["number"][0].as_py() == self.table.start)
         return fragment
+
+    def _check(self, fragment: Fragment, has_first_row: bool) -> None:
+        # A held-out split is too small to tell by. It is compared with its training split instead.
+        if names.SPLIT_WORDS.get(self.table.name.lower().removeprefix("ind-"), "train") != "train":
+            return
+        if self.layout.is_guessed:
+            doubts.check_order(self.table, fragment)
+        if has_first_row and not self.convention.header and self.options.header is None:
+            doubts.check_first_row(self.table, fragment)
 
     def _ids(self, cells: pa.Table, role: str) -> tuple[pa.StringArray, np.ndarray]:
         """The column's distinct ids, and each row's place among them."""
         values = cells[role]
         if role == "relation" and self.options.relation:
+            self.uses_relation_flag |= bool(is_blank(values).any())
             values = pc.if_else(is_blank(values), self.options.relation, values)
         ids, places = numbered(values)
         mangled = "" if self.is_exact else f"{names.EXCEL_ERROR}|{names.ROUNDED_NUMBER}"
@@ -121,7 +126,7 @@ class RowReader:
             return ids, places
         if f"{role}.prefix" in self.columns:
             return numbered(pc.binary_join_element_wise(cells[f"{role}.prefix"], values, ":"))
-        space = id_space(self._name(role))
+        space = id_space(self.name_of(role))
         if self.options.id_spaces == "separate":
             return numbered(self._in_own_space(cells, role, space or self._kind(role)))
         is_marked = space and self.options.id_spaces is None
@@ -133,80 +138,83 @@ class RowReader:
         if id_.startswith(NO_ID):
             return id_.split(NO_ID)[1]
         if "\n" not in id_:
-            return (
-                f"a spreadsheet has made the {role} {excerpt(id_)}. If that is the id, pass --spellings keep."
-            )
+            return f"a spreadsheet has made the {role} {excerpt(id_)}. To keep it, pass --spellings keep."
         runs_on = self.table.separator and id_.count(self.table.separator) >= len(self.table.first_row) - 1
         return f"a quote is not closed, so the {role} runs on: {excerpt(id_)}." if runs_on else None
 
-    def _name(self, role: str) -> str:
+    def name_of(self, role: str) -> str:
         return self.table.first_row[self.columns[role]] if self.table.has_header else ""
 
     def _kind(self, role: str) -> str:
         # KONECT says in its first line that each of the two columns has ids of its own.
         is_bipartite = any(line.startswith("# bip") for line in self.table.above)
-        return role if is_bipartite else kind_of(self._name(role))
+        return role if is_bipartite else kind_of(self.name_of(role))
 
     def _in_own_space(self, cells: pa.Table, role: str, space: str) -> Strings:
         """Each id after its kind: that of the column's name, or else of the table's, or else its type."""
         is_node = self.columns[role] == self.columns.get("id")
         space = space or (kind_of(self.table.name) if is_node else "")
+        kinds: Any = space or role
         if not space and f"{role}.type" in cells.column_names:
-            spaced = pc.binary_join_element_wise(pc.utf8_lower(cells[f"{role}.type"]), cells[role], ":")
-        else:
-            spaced = (
-                pc.binary_join_element_wise(space or role, cells[role], ":")
-                if space or not is_node
-                else cells[role]
-            )
+            self.table.refuse(cells, is_blank(cells[f"{role}.type"]), "--id_spaces separate needs its type.")
+            kinds = pc.utf8_lower(cells[f"{role}.type"])
+        elif not space and is_node:
+            return cells[role]
+        spaced = pc.binary_join_element_wise(kinds, cells[role], ":")
         return pc.if_else(pc.match_substring(cells[role], ":"), cells[role], spaced)  # HP:1 has its space.
 
     def _list_separator(self, heads: pa.StringArray, tails: pa.StringArray) -> str:
         """The pattern between several tails in one cell, as in "ex:1|ex:2". Being ids gives them away."""
         if self.convention.lists_tails:
             return " +" if self.table.separator == " " else r"\s*\t\s*"
-        # "Paris, Texas" is one id even beside Paris and Texas, so commas count only among parents.
-        for separator in () if self.is_exact else "|;," if "id" in self.columns else "|;":
-            if len(cells := tails.filter(pc.match_substring(tails, separator))):
-                lists = pc.split_pattern_regex(cells, pattern := rf"\s*[{separator}]\s*")
-                is_id = is_among(lists.flatten(), joined([heads, tails])) | matches(
-                    lists.flatten(), _QUALIFIED_ID
+        for separator in () if self.is_exact else "|;,":
+            cells = tails.filter(pc.match_substring(tails, separator))
+            # "Paris, Texas" is one id even beside Paris and Texas, so commas count only among parents.
+            if not len(cells) or (separator == "," and "id" not in self.columns):
+                continue
+            lists = pc.split_pattern_regex(cells, pattern := rf"\s*[{separator}]\s*")
+            is_id = is_among(lists.flatten(), joined([heads, tails]))
+            is_id |= matches(lists.flatten(), _QUALIFIED_ID) & (separator == "|")
+            has_only_ids = np.bincount(pc.list_parent_indices(lists).to_numpy(), ~is_id) == 0
+            if (has_only_ids & ~is_among(cells, heads)).mean() > 0.5:
+                example = excerpt(cells[0].as_py())
+                self.table.notes.append(
+                    f"In {self.table.path.name}, a cell such as {example} is several ids."
                 )
-                has_only_ids = np.bincount(pc.list_parent_indices(lists).to_numpy(), ~is_id) == 0
-                if (has_only_ids & ~is_among(cells, heads)).mean() > 0.5:
-                    return pattern
+                return pattern
         return ""
 
     def _add_text(
         self, fragment: Fragment, kind: str, cells: pa.Table, role: str, ids: Strings, places: np.ndarray
     ) -> None:
-        """Of two texts for one id the smaller wins, so the order of the rows does not matter."""
-        text: defaultdict[str, dict[str, Any]] = defaultdict(dict, fragment.text(kind))
-        no_text, own_names = re.compile(f"|{names.EXCEL_ERROR}|{self.convention.blank}"), {}
+        labels: dict[str, dict[str, str]] = {}
+        no_text = re.compile(f"|{names.EXCEL_ERROR}|{self.convention.blank}")
         for column in (column for column in names.TEXT_NAMES if f"{role}.{column}" in cells.column_names):
-            pairs = pa.table({"place": places, "text": cells[f"{role}.{column}"]})
-            pairs = pairs.group_by(["place", "text"], use_threads=False).aggregate([])
-            for id_, cell in zip(
-                ids.take(pairs["place"]).to_pylist(), pairs["text"].to_pylist(), strict=True
-            ):
-                # APOC writes its labels as ":Person:Actor".
-                value = cell.rpartition(NO_ID)[2].strip().removeprefix(":" * (column == "type"))
-                if no_text.fullmatch(value):
-                    continue
-                if column == "synonyms":
-                    text[column].setdefault(id_, []).extend(
-                        map(str.strip, value.split("|" if "|" in value else ";"))
-                    )
-                elif (old := text[column].setdefault(id_, value)) != value:
-                    text[column][id_] = min(old, value)
-                    fragment.conflicts.setdefault(column, set()).add(id_)
-                    if column == "name":
-                        text["synonyms"].setdefault(id_, []).append(max(old, value))
-                if column == "name":
-                    own_names[id_] = value
-        fragment.text(kind).update(text)
+            rows = pa.table({"place": places, "text": cells[f"{role}.{column}"]})
+            rows = rows.group_by(["place", "text"], use_threads=False).aggregate([])
+            texts = (cell.rpartition(NO_ID)[2].strip() for cell in rows["text"].to_pylist())
+            pairs = zip(ids.take(rows["place"]).to_pylist(), texts, strict=True)
+            filled = [(id_, text) for id_, text in pairs if not no_text.fullmatch(text)]
+            _add_pairs(fragment, kind, column, filled)
+            labels[column] = dict(filled)
         if kind == "entity":
-            fragment.id_columns.append(ColumnIds(ids, own_names, self._kind(role)))
+            known_by = labels.get("name") or (labels.get("type", {}) if role == "id" else {})
+            fragment.id_columns.append(ColumnIds(ids, known_by, self._kind(role)))
+
+
+def _add_pairs(fragment: Fragment, kind: str, column: str, pairs: list[tuple[str, str]]) -> None:
+    """Of two texts for one id the smaller wins, so the order of the rows does not matter."""
+    text = fragment.text(kind)
+    by_id = text.setdefault(column, {}) if pairs else {}
+    for id_, value in pairs:
+        value = value.removeprefix(":") if column == "type" else value  # APOC writes ":Person:Actor".
+        if column == "synonyms":
+            by_id.setdefault(id_, []).extend(map(str.strip, value.split("|" if "|" in value else ";")))
+        elif (old := by_id.setdefault(id_, value)) != value:
+            by_id[id_] = min(old, value)
+            fragment.conflicts.setdefault(column, set()).add(id_)
+            if column == "name":
+                text.setdefault("synonyms", {}).setdefault(id_, []).append(max(old, value))
 
 
 def _replaced(cells: pa.Table, role: str, values: Strings) -> pa.Table:

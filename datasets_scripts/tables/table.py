@@ -17,6 +17,7 @@ from ..arrays import Mask
 from ..errors import GraphError, excerpt
 from ..files.unpacking import unpacked_name
 
+ID_ROLES = ("id", "head", "relation", "tail")
 # A cell that cannot be an id is this mark, the reason, the mark again, and what it gives as text.
 NO_ID = "\0"
 _SPACES = " \t\n\r\v\f\u00a0\u2002\u2003\u2009\u200b\u202f\u3000\ufeff"
@@ -25,7 +26,9 @@ _MOST_COLUMNS_LISTED = 40
 
 
 class HeaderFit(IntEnum):
-    NONE, POSSIBLE, LIKELY, CERTAIN = range(4)
+    """How surely a row is a header. DENIED is the user's word."""
+
+    DENIED, NONE, POSSIBLE, LIKELY, CERTAIN = range(-1, 4)
 
 
 HeaderTest = Callable[[Sequence[str]], HeaderFit]
@@ -36,7 +39,7 @@ class Request(NamedTuple):
     """What to read of a table."""
 
     columns: Mapping[str, int]  # By their role, such as "head" or "head.name".
-    is_exact: bool = False  # Cells keep the spaces around them.
+    is_exact: bool = False  # Ids keep the spaces around them.
     last_takes_rest: bool = False  # Further separators in a line belong to the last of these columns.
 
 
@@ -50,6 +53,7 @@ class Table:
     first_row: Sequence[str] = ()  # The header, or else the first row of data. Empty if there is neither.
     has_header: bool = True
     preview: Sequence[Sequence[str]] = ()  # The first rows of data.
+    start: int = 0  # The number of the first row.
     above: Sequence[str] = ()  # The titles and comments above the first row.
     separator: str = ""  # Only a text file has one, and only there can a cell slip into another column.
     notes: list[str] = field(default_factory=list)
@@ -60,7 +64,10 @@ class Table:
         schema = pa.schema({"number": pa.int32()} | dict.fromkeys(request.columns, pa.string()))
         batches = []
         for numbers, columns in self.batches(request):
-            tidy = columns if request.is_exact else [pc.utf8_trim(column, _SPACES) for column in columns]
+            tidy = (
+                column if request.is_exact and role in ID_ROLES else pc.utf8_trim(column, _SPACES)
+                for role, column in zip(request.columns, columns, strict=True)
+            )
             batches.append(pa.record_batch([numbers, *tidy], schema))
         return pa.Table.from_batches(batches, schema)
 

@@ -21,7 +21,7 @@ _EXCEL_ROWS = 1 << 20
 
 
 @contextmanager
-def open_workbook(path: Path, test: HeaderTest, header: bool | None) -> Iterator[list[Table]]:
+def open_workbook(path: Path, test: HeaderTest) -> Iterator[list[Table]]:
     limit = limits.MAX_WORKBOOK_BYTES
     with open_seekable(path, limit) as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles and other parts that it skips.
@@ -31,11 +31,8 @@ def open_workbook(path: Path, test: HeaderTest, header: bool | None) -> Iterator
                 raise limits.too_large(path, limit)
             sheets = _load(file, data_only=False).worksheets
         results = cache(lambda: _load(file, data_only=True))
-        grids = [Grid(path, sheet.title, "row") for sheet in sheets]
-        yield [
-            grid.take_rows(_rows(grid, sheet, results), test, header)
-            for grid, sheet in zip(grids, sheets, strict=True)
-        ]
+        grids = [Grid(path, sheet.title, "row", test=test) for sheet in sheets]
+        yield [grid.take_rows(_rows(grid, sheet, results)) for grid, sheet in zip(grids, sheets, strict=True)]
 
 
 def _load(file: IO[bytes], data_only: bool) -> Any:

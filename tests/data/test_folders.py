@@ -103,7 +103,7 @@ SUGGESTED = "rank,head,relation,tail,probability,score{}\n1,a,r,c,0.5,3{}"
         {"links.csv": SUGGESTED.format("", "")},
         {"links.csv": SUGGESTED.format(",decision", ",reject")},
         {"links.ttl": "@prefix iht: <urn:iht:term:> . <urn:a> <urn:r> <urn:c> ."},
-        {"negative_edges.csv": "a,r,c"},
+        {"negative_edges.csv": "a,r,c", "non_edges.csv": "a,r,d", "about.txt": "Made by Ann"},
         {"runs/old.csv": "a,r,c", "requirements.txt": "torch is needed", "~$edges.xlsx": "lock"},
     ],
 )
@@ -111,7 +111,9 @@ def test_what_is_no_fact_is_not_taken(tmp_path, files):
     assert edges(load_graph(write(tmp_path, files | {"edges.csv": "a,r,b"}))) == {("a", "r", "b")}
 
 
-@pytest.mark.parametrize("name", ["citation.csv", "notes.tsv", "gram_negative.csv", "more.csv/part-0.csv"])
+@pytest.mark.parametrize(
+    "name", ["citation.csv", "notes.tsv", "gram_negative.csv", "license_edges.csv", "more.csv/part-0.csv"]
+)
 def test_data_with_a_misleading_name_is_taken(tmp_path, name):
     assert len(edges(load_graph(write(tmp_path, {"edges.csv": "a,r,b", name: "b,r,c"})))) == 2
 
@@ -129,3 +131,22 @@ def test_a_copy_beside_a_file_is_refused(tmp_path, name):
 def test_edges_bring_the_nodes_beside_them(tmp_path, edge_file, node_file):
     write(tmp_path, {edge_file: "0,r,1", node_file: "Id,Label\n0,oak\n1,elm"})
     assert load_graph(tmp_path / edge_file).entities["name"].to_pylist() == ["oak", "elm"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"test.csv": as_csv(SPLITS["test"]), "test.txt": None, "test_guesses.csv": "n0,r1,n9"},
+            "test_guesses",
+        ),
+        (
+            {"test.txt": as_tsv((head, tail, relation) for head, relation, tail in SPLITS["test"])},
+            "same order",
+        ),
+        ({"names.csv": "id,name\nn0,caf\u00e9".encode("cp1252")}, "--encoding"),
+    ],
+)
+def test_a_faulty_file_beside_a_split_is_refused(tmp_path, files, message):
+    with pytest.raises(GraphError, match=message):
+        load_graph(write(tmp_path, PLAIN | files))

@@ -32,6 +32,11 @@ VISITS = [(PLANTS[n % 10], f"plot{n % 7}") for n in range(30)]
         ("deleted", "", "x"),
         ("predicate_modifier", "", "Not"),
         ("weight", 1, 0),
+        ("is_deleted", False, True),
+        ("curation_status", "done", "declined"),
+        ("review", "accept", "reject"),
+        ("label", "WAHR", "FALSCH"),
+        ("decision", "include", "reject "),
     ],
 )
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.xlsx"])
@@ -51,6 +56,11 @@ def test_rows_marked_false_are_no_edges(tmp_path, name, column, true, false):
         "head,relation,tail,negative\na,r,b,c\nb,r,c,a",
         "head,relation,tail,status\na,r,b,draft\nb,r,c,",
         "a,r,b,0\nb,r,c,0",
+        "head,relation,tail,qualifier,y,class\na,r,b,not specified,0,0\nb,r,c,,1,1",
+        "head,relation,tail,set\na,r,b,core\nb,r,c,test",
+        "head,relation,tail\na,r,b\nHead,Relation,Tail\nb,r,c",
+        "0,1,2\na,r,b\nb,r,c",
+        "Column 1,Column 2,Column 3\na,r,b\nb,r,c",
         "a,r,b,2014-01-01,0.5\nb,r,c,2014-01-02,0.25",
         "a,r,b,1\nb,r,c,1\nc,r,a,-1",
         "head,relation,tail\na,r,b\n# Smith, Jones, 2020\n# c,r,a\nb,r,c",
@@ -67,6 +77,12 @@ def test_other_columns_and_rows_change_nothing(tmp_path, content):
     [
         ("head,relation,tail,label\na,r,b,1\nb,r,c,0\nc,r,d,perhaps", {}, "line 4: cannot tell if 'perhaps'"),
         ("head,relation,tail,label\na,r,b,1\nb,r,c,0\nc,r,d,", {}, "line 4: cannot tell if ''"),
+        ("head,relation,tail,decision\na,r,b,fine\nb,r,c,fine\nc,r,d,reject", {}, "cannot tell if 'fine'"),
+        ("rank,head,relation,tail,probability,score,decision\n1,a,r,b,1,1,meh", {}, "cannot tell if 'meh'"),
+        ("person,relation,company,from,to\nann,works_at,acme,2001,2005", {}, "between other columns"),
+        ("drug,relation,target,source\naspirin,inhibits,COX1,DrugBank", {}, "--head_column"),
+        ("head,relation,tail\na,r,b\nsubject,object,predicate\nb,c,r", {}, "line 3: a second header"),
+        ("product_id,product_category_id\n1,2\n2,1\nnew,2", {"relation": "r", "header": True}, "--id_spaces"),
         ("head,relation,tail,decision\na,r,b,", {}, r"no edges.*not accepted: 1"),
         ("head,relation,tail,split\na,r,b,train\nb,r,c,spare", {}, "line 3: the split must be"),
         ("head\trelation\ttail\tweight\na\tr\tb\t0.5\nb\tc\t0.7", {}, "line 3: expected 4 cells"),
@@ -175,6 +191,7 @@ def test_one_kind_of_thing_in_two_columns_needs_no_flag(tmp_path, header):
         {"a.csv": "child,parent\n1,\n2,1.0\n3,2.0"},
         {"a.csv": "id,name,parent\n1,root,NA\n2,stem,1.0\n3,leaf,2.0"},
         {"a.csv": "child,parent\n2.0,1.0\n3.0,2.0", "nodes.csv": "id,name\n1,root\n2,stem\n3,leaf"},
+        {"e.csv": ":START_ID(P),:END_ID(P)\n2,1.0\n3,2.0"},
         {"a.jsonl": '{"child": 2, "parent": 1.0}\n{"child": 3, "parent": 2.0}'},
         {"a.parquet": as_parquet(child=[1, 2, 3], parent=[None, 1.0, 2.0])},
     ],
@@ -217,8 +234,9 @@ def test_entities_that_differ_by_capitals(tmp_path, usual, stray):
 
 
 def test_gene_symbols_and_signed_relations_stay_apart(tmp_path):
-    graph = load(tmp_path, {"a.csv": "head,relation,tail\nSHH,acts+,Shh\nSHH,acts-,Shh\nSHH,-acts,Shh"})
-    assert (graph.num_entities, graph.num_relations) == (2, 3)
+    relations = ["acts+", "acts-", "-acts", "power_mW", "power_MW", "T", "t", "CbG", "CBG"]
+    rows = [("SHH", relation, "Shh") for relation in relations] + [("C", "t", "C#"), ("12", "t", '12"')]
+    assert edges(load(tmp_path, {"a.csv": as_csv([("head", "relation", "tail"), *rows])})) == set(rows)
 
 
 @pytest.mark.parametrize("separator", ["|", "; ", ", "])
@@ -313,3 +331,27 @@ def test_a_split_column_is_kept_with_its_false_triples(tmp_path):
     graph = load_graph(write(tmp_path, {"a.csv": rows}) / "a.csv")
     found = [labelled(graph, split) for split in (*graph.splits, "test_negatives")]
     assert found == [[AB], [BC], [("a", "r", "c")], [("c", "r", "a")]] and graph.split_is_given
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "app,1.0\nlib,2.0",
+        "child,parent\nUS,NA\nFR,EU",
+        "a,b,-1\nb,c,1",
+        "ann,bob\ncy,5\ndi,6",
+        "a,x:y;z:1\nb,c",
+    ],
+)
+def test_pairs_that_only_resemble_a_fault_are_read_as_written(tmp_path, content):
+    pairs = [line.split(",") for line in content.removeprefix("child,parent\n").split("\n")]
+    assert edges(load(tmp_path, {"a.csv": content}, relation="r")) == {(a, "r", b) for a, b, *_ in pairs}
+
+
+def test_the_header_flags_leave_other_files_alone(tmp_path):
+    files = {"a.csv": as_csv([("plant", "effect", "neighbour"), *MESH[:10]]), "b.csv": as_csv(MESH[10:])}
+    files |= {"nodes.tsv": "oak\tOak tree\nelm\tElm tree", "more.csv": "id,name\nash,Ash tree"}
+    for header in (True, False):
+        graph = load(tmp_path, files, header=header)
+        assert edges(graph) >= set(MESH) and len(edges(graph)) == len(MESH) + (not header)
+        assert [texts(graph.entities)[id_][0] for id_ in ("oak", "ash")] == ["Oak tree", "Ash tree"]

@@ -47,7 +47,7 @@ def test_columns_are_found_by_name_or_by_flag(tmp_path, content, options):
         ("source,target,weight\na,b,1", {}, "no column is known as the relation.*3 'weight'.*--relation"),
         ("w,x,y,z\na,r,b,c", {}, "1 'w', 2 'x', 3 'y', 4 'z'.*--head_column"),
         ("drug,relation,disease\na,r,b", {}, "seems to have a header.*--head_column"),
-        ("id,name,type,start,end\n1,BRCA1,gene,5,9", {}, "may hold nodes or edges"),
+        ("id,name,type,start,end\n1,BRCA1,gene,5,9", {}, "may hold nodes, or edges"),
         ("id,name\na,ant", {}, "no edges.*1 'id', 2 'name'.*--head_column"),
         ("a,b", {}, "two columns.*--relation"),
         ("a,b,c", {"relation": "r"}, "Cannot tell"),
