@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -229,6 +230,21 @@ def test_a_record_of_other_weights_is_not_carried_over(checkpoint, refusing, add
     refusing.save_pretrained(folder)
     assert "plain one" in add(folder, folder, "--overwrite").err
     assert not (folder / "training_run.json").exists() and "MRR" not in (folder / "README.md").read_text()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_disk_that_fills_up_at_the_tokenizer_is_reported_like_any_other(
+    checkpoint, add, tmp_path, monkeypatch
+):
+    folder = shutil.copytree(checkpoint, tmp_path / "model")
+    before = contents(folder)
+    tokenizer = AutoModel.from_pretrained(folder).tokenizer
+    monkeypatch.setattr(
+        type(tokenizer), "save_pretrained", lambda *_: tokenizer.backend_tokenizer.save("/dev/full")
+    )
+    done = add(folder, folder, "--overwrite")
+    assert done.status == 2 and f"Cannot write to {folder}: No space left" in done.err
+    assert contents(folder) == before
 
 
 def test_a_failed_command_leaves_the_earlier_output_whole(checkpoint, add, tmp_path, monkeypatch):

@@ -202,6 +202,9 @@ def test_a_full_disk_leaves_the_earlier_file_whole(written, monkeypatch):
     monkeypatch.setattr(exports, "flat_cells", fail)
     with pytest.raises(IHTError, match=r"links\.csv: No space left"):
         write_suggestions([suggestion(2)], path)
+    named = re.escape(f"Cannot write {path}: No space left")
+    with pytest.raises(IHTError, match=named), staged_files(path) as (draft,):
+        write_suggestions([suggestion(2)], draft)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
 

@@ -12,6 +12,10 @@ from ..models.errors import IHTError
 from ..models.saving import claimed, move_into_place, scratch
 
 
+class _WriteError(IHTError):
+    """Its cause is the `OSError`."""
+
+
 def check_ending(path: str | Path, endings: Collection[str]) -> None:
     if Path(path).suffix.lower() not in endings:
         raise IHTError(f"Cannot write {path}: its name must end in {' or '.join(endings)}.")
@@ -56,5 +60,8 @@ def staged_files(*paths: str | Path) -> Iterator[list[Path]]:
 def _reporting_failure(*paths: str | Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        raise IHTError(f"Cannot write {' and '.join(map(str, paths))}: {error.strerror or error}.") from error
+    except (OSError, _WriteError) as error:
+        # A writer that was given a draft names the draft, which the user has never heard of.
+        cause = error.__cause__ if isinstance(error, _WriteError) else error
+        reason = getattr(cause, "strerror", None) or cause
+        raise _WriteError(f"Cannot write {' and '.join(map(str, paths))}: {reason}.") from cause

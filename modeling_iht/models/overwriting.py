@@ -44,6 +44,11 @@ def new_checkpoint(directory: Path, unmap: Callable[[], None]) -> Iterator[Path]
             yield draft
     except FileExistsError as error:
         raise IHTError(f"{error}.") from None
+    except Exception as error:
+        if "(os error " not in str(error):
+            raise
+        # safetensors and tokenizers report a full disk without an OSError, and name no file.
+        raise OSError(f"Cannot write to {directory}: {error}") from error
 
 
 def our_files(directory: Path) -> set[str]:
