@@ -62,6 +62,20 @@ def test_a_file_that_only_the_other_family_has_is_not_taken_for_ours(graph, tmp_
     assert (tmp_path / "tokenizer.json").read_text() == (tmp_path / "iht.py").read_text() == "mine"
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_card_and_a_record_stay_only_with_a_model_of_their_run(folder, graph, is_edited):
+    card, record = folder / "README.md", folder / "training_run.json"
+    card.write_text(card.read_text() + "Ask Ada about this model.\n" * is_edited)
+    before = card.read_bytes(), record.read_bytes()
+    model = AutoModel.from_pretrained(folder)
+    model.add_entities([{"id": "007", "name": "w200 w1"}])
+    model.save_pretrained(folder)
+    assert (card.read_bytes(), record.read_bytes()) == before
+    kge_model(graph).save_pretrained(folder)
+    assert AutoModel.from_pretrained(folder).training_record() is None
+    assert card.read_bytes() == before[0] if is_edited else not card.exists()
+
+
 def test_an_edited_card_is_the_users_and_a_pushed_one_is_not(iht, folder, entities):
     card = (folder / "README.md").read_text()
     command = ["add", folder, "--entities", entities, "--output_dir", folder, "--overwrite"]

@@ -36,7 +36,7 @@ from .edges import Queries
 from .entity_transformer import encode_distinct
 from .errors import IHTError
 from .model_graph import ModelGraph
-from .overwriting import new_checkpoint, only_writer, read_json
+from .overwriting import new_checkpoint, only_writer, our_files, read_json
 from .predictions import TEXT_ADVICE, best_rows, given_end, require_count
 from .text_encoder import load_tokenizer, tokenize
 from .upload import PushesToHub
@@ -313,7 +313,8 @@ class LinkPredictor(AddsEntities, PushesToHub, PreTrainedModel):
     ) -> None:
         """Saves weights, code, tokenizer, graph and table. The folder holds one whole model throughout.
 
-        It replaces an earlier checkpoint's files, but for its card and record, and never a user's own file.
+        It replaces an earlier checkpoint's files, and never a user's own. The card and the record of a
+        training run stay only if this model comes from that run.
         """
         if kwargs.get("push_to_hub"):
             raise IHTError("Save first, then call model.push_to_hub(repo_id), which uploads every file.")
@@ -322,9 +323,13 @@ class LinkPredictor(AddsEntities, PushesToHub, PreTrainedModel):
         directory = Path(save_directory)
         with only_writer(directory), new_checkpoint(directory, self.unmap_files) as draft:
             self.write_files(draft, **kwargs)
-            for name in (CARD_FILE, RECORD_FILE):
+            earlier = checkpoint_folder(directory).current()
+            record = read_json(earlier / RECORD_FILE)
+            is_of_another_run = bool(record) and record != self.training_record()
+            outdated = our_files(directory) if is_of_another_run else set()
+            for name in {CARD_FILE, RECORD_FILE} - outdated:
                 with suppress(FileNotFoundError):
-                    shutil.copyfile(checkpoint_folder(directory).current() / name, draft / name)
+                    shutil.copyfile(earlier / name, draft / name)
 
     def write_files(self, folder: Path, **kwargs: Any) -> None:
         """Into an empty folder, and with none of the care that `save_pretrained` takes."""
