@@ -54,6 +54,16 @@ def test_a_users_file_with_one_of_our_names_stays(iht, dataset, checkpoint, grap
     assert (project / name).read_text() == '{"mine": true}'
 
 
+def test_one_refusal_names_all_that_is_left_of_a_broken_model(iht, dataset, folder):
+    (folder / "config.json").unlink()
+    command = ["train", "--dataset", dataset, *QUICK, "--output_dir", folder, "--overwrite"]
+    refusal = iht(*command).err
+    for path in list(folder.iterdir()):
+        if path.name in refusal:
+            path.unlink()
+    assert "no longer whole" in refusal and iht(*command).status == 0
+
+
 def test_a_file_that_only_the_other_family_has_is_not_taken_for_ours(graph, tmp_path):
     kge_model(graph).save_pretrained(tmp_path)
     for name in ("tokenizer.json", "iht.py"):

@@ -39,12 +39,13 @@ def check_folder(directory: Path, overwrite: bool) -> None:
     if (directory / "entities.parquet").exists():
         raise IHTError(f"{directory} holds a prepared data set. Give the model a folder of its own.")
     ours = our_files(directory)
-    for name in sorted(SAVED_FILES - ours):
-        if os.path.lexists(directory / name):
-            raise IHTError(
-                f"{directory / name} is your own file, or has been changed since iHT wrote it. Saving a "
-                "model would replace it, so move it or choose another folder."
-            )
+    if in_the_way := [name for name in sorted(SAVED_FILES - ours) if os.path.lexists(directory / name)]:
+        first, *others = in_the_way
+        raise IHTError(
+            f"{directory / first} is your own file, has been changed since iHT wrote it, or is left from a "
+            "model that is no longer whole. Saving a model would replace it, so move it or choose another "
+            "folder." + (f" The same goes for {', '.join(others)}." if others else "")
+        )
     if ours and not overwrite:
         raise IHTError(f"{directory} already holds a model. Choose another folder, or pass --overwrite.")
 
