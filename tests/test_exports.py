@@ -4,12 +4,16 @@ import os
 import re
 from urllib.parse import unquote
 
+import numpy as np
 import openpyxl
 import pyarrow.parquet as pq
 import pyoxigraph
 import pytest
 from made_up_suggestions import FORMULAS, INERT, LABELS, awkward_suggestions, suggestion
+from toy import kge_model
+from transformers import AutoModel
 
+from datasets_scripts import KnowledgeGraph, load_graph
 from modeling_iht import IHTError
 from modeling_iht.completion import exports
 from modeling_iht.completion.destinations import staged_files
@@ -185,6 +189,37 @@ def test_a_read_only_folder_is_refused(tmp_path):
     (tmp_path / "locked").mkdir(mode=0o555)
     with pytest.raises(IHTError, match="Permission denied"):
         check_destination(tmp_path / "locked" / "new" / "links.csv")
+
+
+AWKWARD_IDS = ["-5", "'-5", "''-5", "5", "=A1", "'=A1", "007", "7", "1.0", "1", " x", "x", "X", "NA", "a|b"]
+
+
+@pytest.mark.parametrize("ending", [".csv", ".tsv", ".xlsx", ".parquet"])
+def test_suggestions_read_back_exactly(iht, encoder, tmp_path, ending):
+    ids, relations = AWKWARD_IDS, ["-1", "1.0"]
+    ring = [(head, relation, ids[row - 1]) for row, head in enumerate(ids) for relation in relations]
+    names = {id_: f"w{row}" for row, id_ in enumerate(ids)}
+    kge_model(KnowledgeGraph.from_triples(ring, [], [], names), encoder).save_pretrained(tmp_path / "model")
+    links, entities = tmp_path / f"links{ending}", tmp_path / "new.csv"
+    found = iht("suggest", tmp_path / "model", "--output_file", links, "--per_entity", 99, "--json").json()
+    suggested = {(row["head"], row["relation"], row["tail"]) for row in found["suggestions"]}
+    assert {end for triple in suggested for end in triple[::2]} == set(ids)
+
+    def labelled(triples, entity_ids, relation_ids):
+        return {(entity_ids[h], relation_ids[r], entity_ids[t]) for h, r, t in triples.tolist()}
+
+    graph = load_graph(links)
+    entity_ids, relation_ids = graph.entities["id"].to_pylist(), graph.relations["id"].to_pylist()
+    assert labelled(np.concatenate([*graph.splits.values()]), entity_ids, relation_ids) == suggested
+
+    entities.write_text("id,name\nnewcomer,w200\n")
+    files = ["--entities", entities, "--triples", links, "--output_dir", tmp_path / "larger"]
+    done = iht("add", tmp_path / "model", *files)
+    assert done.status == 0, done.err
+    larger = AutoModel.from_pretrained(tmp_path / "larger").graph
+    edges = larger.edges[:]
+    triples = edges[edges.relations % 2 == 0].triples()
+    assert labelled(triples, larger.entities.ids, larger.relations.ids) == suggested | set(ring)
 
 
 def test_checking_leaves_nothing_behind(tmp_path):

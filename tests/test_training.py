@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
@@ -300,3 +301,16 @@ def test_trackers_get_the_loss_and_the_validation(graph, encoder, tmp_path):
     assert [event.value for event in events.Scalars("validation/mrr")] == pytest.approx(
         [h["mrr"] for h in history]
     )
+
+
+def test_a_data_frame_trains_the_model_that_its_file_does(encoder, tmp_path):
+    rows = [(f"w{n}", f"r{step}", f"w{(n + step) % 40}") for n in range(40) for step in (1, 2, 3)]
+    frame = pd.DataFrame(rows, columns=["source", "relation", "target"])
+    frame.to_csv(tmp_path / "links.csv", index=False)
+    record = train_tiny(frame, encoder, tmp_path / "frame", max_steps=3)
+    train_tiny(tmp_path / "links.csv", encoder, tmp_path / "file", max_steps=3)
+    assert record["dataset"]["triples"] == len(rows) and same_weights(tmp_path / "frame", tmp_path / "file")
+    assert train_tiny(frame, encoder, tmp_path / "frame", max_steps=3, resume=True) == record
+    reversed_frame = frame.rename(columns={"source": "target", "target": "source"})
+    with pytest.raises(IHTError, match="another graph"):
+        train_tiny(reversed_frame, encoder, tmp_path / "frame", max_steps=3, resume=True)
