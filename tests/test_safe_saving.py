@@ -337,3 +337,18 @@ def test_saving_needs_no_hard_links(folder, iht, monkeypatch):
     monkeypatch.setattr(os, "link", unsupported)
     assert iht(*adding(folder, "new")).status == 0
     assert names_in(folder) == at_rest and what_opens(folder) == ("iht", 61)
+
+
+def test_a_first_save_with_no_room_for_its_stand_in_config_fails(graph, tmp_path, monkeypatch):
+    """Without a config.json in the folder, `AutoModel` could not find the pending version."""
+    write_text = Path.write_text
+
+    def write_while_there_is_room(path, *arguments, **options):
+        if path.name == "config.json":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write_text(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "write_text", write_while_there_is_room)
+    with pytest.raises(OSError, match="No space"):
+        kge_model(graph).save_pretrained(tmp_path / "model")
+    assert not (tmp_path / "model").exists()

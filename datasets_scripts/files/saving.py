@@ -107,9 +107,8 @@ class SavedFolder:
                 for the real file while the others change.
             unmap: Lets go of the old files. Windows cannot replace a file that is mapped into memory.
         """
-        older = self._pending()
         with scratch(self.path) as spare:
-            draft = spare / f"{self._prefix}{_number(older[-1]) + 1 if older else 1}"
+            draft = spare / f"{self._prefix}{max(map(_number, self._pending()), default=0) + 1}"
             draft.mkdir()
             yield draft
             names = set(os.listdir(draft))
@@ -123,6 +122,8 @@ class SavedFolder:
                     )
             (draft / OUR_FILES).write_text("\n".join(sorted(ours | names)), "utf-8")
             stand_ins = signposts(draft)
+            for name, text in stand_ins.items():  # Now, while a full disk can still fail the save.
+                (spare / name).write_text(text, "utf-8")
             move_into_place(draft, self.path / draft.name)  # From here on, the new version is the one.
             try:
                 try:
@@ -139,8 +140,7 @@ class SavedFolder:
     def _settle(self, names: set[str], stale: set[str], stand_ins: dict[str, str], spare: Path) -> None:
         """Puts the pending version's files in place. It stays whole until the last rename."""
         *older, new = self._pending()
-        for name, text in stand_ins.items():
-            (spare / name).write_text(text, "utf-8")
+        for name in stand_ins.keys() & os.listdir(spare):  # None is left on a second try.
             move_into_place(spare / name, self.path / name)
         for version in older:
             with suppress(OSError):  # Early, lest versions pile up while a file stays in use.
