@@ -149,3 +149,13 @@ def test_a_hub_repository_gives_what_its_folder_does_and_only_its_weights_are_fe
     fine_tune(graph, checkpoint, tmp_path / "from-folder")
     assert same_weights(tmp_path / "from-hub", tmp_path / "from-folder")
     assert {name for name in hub.downloads() if name.endswith(".safetensors")} == {"model.safetensors"}
+
+
+def test_a_start_that_was_trained_on_held_out_triples_is_pointed_out(checkpoint, graph, tmp_path, capsys):
+    resplit = replace(graph, train=graph.train[7:], test=graph.train[:7])
+    for name, data in (("same", graph), ("unrelated", random_graph(20, 80, 5))):
+        fine_tune(data, checkpoint, tmp_path / name)
+        assert "was trained on" not in capsys.readouterr().err
+    fine_tune(resplit, checkpoint, tmp_path / "whole")
+    train_kge(resplit, checkpoint, tmp_path / "encoder", max_steps=0)
+    assert capsys.readouterr().err.count("was trained on 7 of the validation and test triples") == 2

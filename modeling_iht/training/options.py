@@ -21,7 +21,7 @@ from .arguments import TrainingArguments
 from .encoder_choice import with_encoder_for
 from .families import family_of
 from .recipe import Recipe, encoder_rate_factor, read_recipe
-from .transfer import inherited_settings
+from .transfer import count_already_seen, inherited_settings
 
 DEFAULTS: dict[str, Any] = {
     "model": "iht",
@@ -61,6 +61,11 @@ def resolve_options(
         recipe = _new_recipe(options, chosen, graph, accelerator.device.type == "cuda", say)
         if options["recipe"] == "default":
             recipe = _suited_to_text(recipe, options, chosen, model_graph, say)
+        if not recipe.random_init and (seen := count_already_seen(recipe.text_encoder, graph)):
+            say(
+                f"warning: {recipe.text_encoder} was trained on {seen:,} of the validation and test triples "
+                "of this graph, so a model that starts from it gets figures that are too high."
+            )
         # Now, while a folder can still be told from a repository.
         sources = {"init_from": options["init_from"], "text_encoder": recipe.text_encoder}
         options["public_names"] = {name: source and public_name(source) for name, source in sources.items()}

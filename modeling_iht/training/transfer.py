@@ -2,10 +2,23 @@
 
 from typing import Any
 
+import numpy as np
+
+from datasets_scripts import KnowledgeGraph
+
+from ..evaluation.matching import find_rows, renumbered
 from ..models.base_config import LinkPredictorConfig
-from ..models.checkpoint import FORMAT_VERSION, WEIGHTS_FILE, locate, read_tensors
+from ..models.checkpoint import (
+    FORMAT_VERSION,
+    GRAPH_FILE,
+    WEIGHTS_FILE,
+    checkpoint_folder,
+    locate,
+    read_tensors,
+)
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
+from ..models.model_graph import ModelGraph
 from ..models.text_encoder import fetch_config
 
 # The settings that a checkpoint's weights were made for. How much it sees of a graph is not among them.
@@ -41,6 +54,21 @@ def inherited_settings(source: str, model: str, chosen: dict[str, Any]) -> dict[
     return {name: 0 if value is None else value for name, value in settings.items()} | {
         "text_encoder": source
     }
+
+
+def count_already_seen(source: str, graph: KnowledgeGraph) -> int:
+    """How many of the graph's held-out triples trained the checkpoint in the folder `source`, by their ids.
+
+    An earlier model of the same data may have had another split, and its weights remember its triples.
+    """
+    try:
+        trained = ModelGraph.open(checkpoint_folder(source).current() / GRAPH_FILE)
+    except IHTError:  # a plain encoder, or a repository, whose graph is not worth a download
+        return 0
+    rows = find_rows(trained.entities, graph.entities), find_rows(trained.relations, graph.relations)
+    held_out = renumbered(np.concatenate([graph.validation, graph.test]), *rows)
+    shared = held_out[(held_out >= 0).all(axis=1)]
+    return len(shared) - len(trained.not_in_training(shared))
 
 
 def carry_over(model: LinkPredictor, source: str) -> None:
