@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 from toy import SMALL_FLAGS, PowerCut, at_step, contents, cut_power, random_graph, same_weights, train_tiny
@@ -104,3 +105,12 @@ def test_a_process_that_is_killed_resumes_to_the_same_weights(dataset, encoder, 
     assert 20 <= state.read_state().step < 90
     assert iht(*killed, "--resume").status == iht(*command, "--output_dir", tmp_path / "whole").status == 0
     assert same_weights(tmp_path / "whole", tmp_path / "killed")
+
+
+def test_an_unfinished_run_refuses_another_split_and_says_what_to_do(graph, encoder, tmp_path, monkeypatch):
+    at_step(monkeypatch, 1, cut_power)
+    with pytest.raises(PowerCut):
+        train_tiny(graph, encoder, tmp_path, max_steps=4)
+    resplit = replace(graph, validation=graph.test, test=graph.validation)
+    with pytest.raises(IHTError, match=r"another split.*the release that began it"):
+        train_tiny(resplit, encoder, tmp_path, resume=True)

@@ -54,7 +54,10 @@ def resolve_options(
     model_graph = ModelGraph.from_knowledge_graph(graph, rows)
     fingerprint = hashlib.sha256(model_graph.fingerprint.encode() + graph.validation.tobytes()).hexdigest()
     if saved and saved["graph"] != fingerprint:
-        raise IHTError(f"The run in {arguments.output_dir} was on another graph than {graph.name}.")
+        raise IHTError(
+            f"The run in {arguments.output_dir} was on another graph than {graph.name}, or on another split "
+            "of it. Finish it with the data and the release that began it, or start anew with --overwrite."
+        )
     if saved:
         recipe = _same_recipe(saved, given, chosen)
     else:
