@@ -2,27 +2,16 @@
 
 from collections.abc import Sequence
 
-from ..arrays import is_among, joined
+from ..arrays import Strings, is_among, joined
 from ..errors import GraphError, excerpt
 from ..files.unpacking import unpacked_name
 from ..fragment import Fragment
 from ..tables.conventions import SPLIT_WORDS
 from ..tables.header import words_in
 
-_FALSE_WORDS = {"neg", "negative", "negatives", "false", "non", "rejected", "removed", "deleted"}
-_FILLER_WORDS = {
-    "ind",
-    "kg",
-    "graph",
-    "edges",
-    "links",
-    "triples",
-    "rows",
-    "pairs",
-    "samples",
-    "hard",
-    "positives",
-}
+_FALSE_WORDS = {"neg", "negative", "negatives", "false", "non", "rejected", "removed", "deleted", "corrupted"}
+_FILLER_WORDS = {"ind", "kg", "graph", "edges", "links", "triples", "rows", "pairs"}
+_FILLER_WORDS |= {"samples", "examples", "suggestions", "hard", "positives"}
 # Edges that a benchmark gives as known beside its training split, often around the held-out entities.
 _CONTEXT_WORDS = {"msg", "inference", "facts", "background", "support", "aux"}
 
@@ -59,6 +48,17 @@ def name_splits(fragments: Sequence[Fragment]) -> bool:
         fragment.split = fragment.split or "train"
     _compare_with_training([fragment for fragment, _ in true])
     return True
+
+
+def unless_unrelated(fragment: Fragment, relations: Strings) -> Fragment:
+    """A file beside a benchmark that has none of its relations is about something else, such as results."""
+    if (
+        not (fragment.is_extra and len(fragment.triples))
+        or is_among(fragment.ids("relation"), relations).any()
+    ):
+        return fragment
+    fragment.notes = [f"Skipped {fragment.path.name}, which has none of the splits' relations."]
+    return fragment.without_edges("not about this graph")
 
 
 def not_plainly_a_split(fragment: Fragment) -> GraphError:

@@ -18,7 +18,7 @@ from ..options import ReadOptions
 from ..schema import ENTITY_SCHEMA, RELATION_SCHEMA, Text
 from ..splits import split_triples
 from ..triples import Triples, first_occurrences
-from .given_splits import name_splits, not_plainly_a_split
+from .given_splits import name_splits, not_plainly_a_split, unless_unrelated
 from .readable_ids import named_table
 from .spellings import join_node_tables, match_ids
 from .text import first_text, notes_of, with_text_files
@@ -29,6 +29,8 @@ _HELD_OUT = ("validation", "test")
 
 def merge(fragments: Sequence[Fragment], name: str, seed: int, options: ReadOptions) -> KnowledgeGraph:
     is_given = name_splits(fragments)
+    relations = joined(fragment.relation_ids for fragment in fragments if fragment.split)
+    fragments = [unless_unrelated(fragment, relations) for fragment in fragments]
     # False triples are of use only beside held-out true ones, to tell them from.
     fragments = [f if f.split in _HELD_OUT else without_false_triples(f) for f in fragments]
     match_ids(fragments, options)

@@ -97,7 +97,7 @@ def _merge_lookalikes(fragments: Sequence[Fragment], kind: str, options: ReadOpt
                 f"In {' and '.join(files)}, {' and '.join(map(excerpt, spellings[:2]))} are nearly alike. "
                 f"Pass --spellings merge for one thing, or --spellings keep for two.{comment}"
             )
-        usual = known.pop() if known else max(spellings, key=edges.__getitem__)
+        usual = known.pop() if known else max(spellings, key=lambda id_: (edges[id_], id_ == _plainly(id_)))
         merged |= {spelling: usual for spelling in spellings if spelling != usual}
     _rename(fragments, kind, merged)
 

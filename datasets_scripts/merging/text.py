@@ -54,10 +54,8 @@ def with_text_files(graph: KnowledgeGraph, fragments: Sequence[Fragment]) -> Kno
             require_one_text(parts, ["text"], table["id"])
             text, kept = first_text(parts, kind), int(is_among(table["id"], listed).sum())
             # Triples beside a dictionary may be written with its numbers or with its names.
-            if (
-                parts[0].is_dictionary
-                and kept <= is_among(table["id"], list(text.get("name", {}).values())).sum()
-            ):
+            names = list(text.get("name", {}).values()) if parts[0].is_dictionary else []
+            if names and max(kept, 1) <= is_among(table["id"], names).sum():
                 kept = 0
             else:
                 notes += coverage_notes(

@@ -85,7 +85,8 @@ def as_benchmark(
                 f"In {folder}, {other.path.name} and {source.path.name} claim the {split} split."
             )
     setting = choose_setting(folder, sorted(held, reverse=True), wanted)
-    others = [_beside_a_benchmark(source) for source in sources if source not in plain]
+    claimed = {word for word, split in SPLIT_WORDS.items() if split in held[setting]}
+    others = [_beside_a_benchmark(source, claimed) for source in sources if source not in plain]
     return [*held[setting].values(), *others], setting
 
 
@@ -98,8 +99,10 @@ def node_table_beside(path: Path) -> Path | None:
     return min(found, key=lambda other: ending(other) != ending(path), default=None)
 
 
-def _beside_a_benchmark(source: Source) -> Source:
-    if has_known_part(words_in(unpacked_name(source.path).stem)):
+def _beside_a_benchmark(source: Source, claimed: set[str]) -> Source:
+    stem = unpacked_name(source.path).stem.lower()
+    # train.del beside train.txt is the same split again, in LibKGE's numbers.
+    if has_known_part(words_in(stem)) and stem not in claimed:
         return source
     if describes := purpose_of(source.path.name).describes:
         return replace(source, text_for=describes)

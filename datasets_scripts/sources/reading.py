@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import GraphError
 from ..files.archives import is_archive, unpacked
-from ..files.unpacking import unpacked_name
+from ..files.unpacking import ending, unpacked_name
 from ..fragment import Fragment
 from ..graph import KnowledgeGraph
 from ..merging.id_spaces import settle_id_spaces
@@ -148,9 +148,11 @@ class SourceReader(ExitStack):
     def _read_table(self, source: Source) -> list[Fragment]:
         try:
             fragments = self.tables.read(source.path, source.content, source.text_for)
-        except UnknownColumns:
-            # Benchmarks come with lists of entities, statistics and much else.
-            if not (source.is_extra or (source.is_found and source.text_for)):
+        except GraphError as error:
+            # Benchmarks come with lists of entities, statistics, prose and much else.
+            is_beside = source.is_extra or (source.is_found and source.text_for)
+            is_prose = source.is_extra and ending(source.path) == ".txt" and "train" not in source.path.name
+            if not (is_prose or (is_beside and isinstance(error, UnknownColumns))):
                 raise
             self.notes.append(f"Skipped {source.path.name}, which is no table of edges or text.")
             return []

@@ -19,7 +19,7 @@ EDGE_NAMES = ("edge", "interaction", "metaedge")  # As relations, but their ids 
 # These often mean something else, so they count only where nothing above does.
 VAGUE_RELATION_NAMES = ("type", "label")
 RELATION_LETTERS = ("r", "p")
-SPLIT_COLUMNS = ("split", "subset", "partition", "set")
+SPLIT_COLUMNS = ("split", "datasplit", "subset", "partition", "set", "dataset", "fold")
 OBSOLETE_COLUMNS = ("obsolete", "isobsolete", "deprecated")
 
 ID_ENDINGS = ("id", "nodeid", "entityid", "iri", "uri", "curie")
@@ -48,15 +48,15 @@ RESERVED = {
 }
 
 SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("valid", "validation", "val", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("train", "training", "trainset"), "train"),
+    **dict.fromkeys(("valid", "validation", "val", "dev", "eval", "validset", "devset"), "validation"),
+    **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
 
 # Patterns of whole cells, in any case.
 _ONE, _ZERO = r"\+?1(\.0*)?", r"0(\.0*)?"
-_ACCEPTED = "accept(ed)?|approved?|confirmed|correct|supported|keep|include|good|ok"
-REJECTED = "reject(ed)?|declined?|not accepted|incorrect|wrong|refuted|retracted|invalid"
+_ACCEPTED = "accept(ed)?|approved?|confirmed|correct|support(ed|s)|real|keep|include|good|ok"
+REJECTED = "reject(ed)?|declined?|not accepted|incorrect|wrong|refute[ds]|retracted|invalid|fake"
 _DROPPED = "(delete|remove|exclude)d?|bad|obsolete|deprecated(rank)?"
 YES = f"{_ONE}|true|t|yes|y|wahr|vrai|verdadero"
 NO = f"{_ZERO}|false|f|no|n|falsch|faux|falso"
@@ -66,6 +66,9 @@ NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?"
 MEASURE = rf"{NUMBER}|\d{{1,4}}[-/.]\d\d?([-/.]\d{{1,4}})?([ t]\d.*)?|\d\d?:\d\d.*|true|false"
 # Gephi's Type, a truth value and a weight are no relations.
 NO_RELATION = rf"(un)?directed|mutual|{YES}|{NO}|-1|pos(itive)?|neg(ative)?|[-+]?\d*\.\d+"
+RELATION_LIKE = (
+    r"(is|has)([_ ].*)?|isa|.*[_ ](a|of|in|by|to|with|on|at|from|for)|[a-z]+[^sui]s|(r|p|rel\D*)\d+"
+)
 ROUNDED_NUMBER = r"\d[.,]\d+(?-i:E)\+\d\d"
 EXCEL_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)"
 
@@ -82,18 +85,19 @@ class Mark(NamedTuple):
 
 _FALSE = f"{NO}|{REJECTED}|{_DROPPED}"
 DECISION = Mark(
-    "(is)?(decision|verdict|accept(ed)?|approved|keep)",
+    "(is)?(.*decision|verdict|accept(ed)?|approved|keep)",
     rf"|{_FALSE}|undecided|pending|maybe|unsure|skip(ped)?|\?",
     f"{YES}|x|{_ACCEPTED}",
     "not accepted",
 )
 TRUTH = Mark(
-    "(is)?(label|(ground)?truth(value)?|gold|true|correct|valid|exists|positive|active|ok|review|judge?ment)",
+    "(is)?(.*labels?|(ground)?truth(value)?|gold|true|correct|valid(ated)?|verified|confirmed|exists|positive"
+    "|active|ok|review|judge?ment|interaction)",
     rf"{_FALSE}|-1(\.0*)?|neg(ative)?",
     f"{YES}|pos(itive)?|{_ACCEPTED}",
 )
 WEIGHT = Mark(
-    "weight|value", f"{_ZERO}|false", f"{_ONE}|true", may_be_a_number=True
+    "weight|value|target|y", f"{_ZERO}|false", f"{_ONE}|true", may_be_a_number=True
 )  # As in a melted matrix.
 UNNAMED_LABEL = WEIGHT._replace(false=f"{WEIGHT.false}|-1")
 NEGATION = Mark("(is)?negated", f"{YES}|not", f"|{NO}|{MISSING}", "negated")
@@ -105,7 +109,7 @@ MARKS = (
         f"{YES}|x|not|{REJECTED}|{_DROPPED}",
         NEGATION.true,
     ),
-    Mark(".*status|state|rank", f"false|{REJECTED}|{_DROPPED}", ".*"),
+    Mark(".*status|state|rank|result|annotation", f"false|{REJECTED}|{_DROPPED}", ".*"),
 )
 
 
@@ -131,7 +135,9 @@ CONVENTIONS = {
     "iht suggest": SUGGESTIONS,
     "Neo4j, APOC, Gremlin": Convention({"head": ":head", "tail": ":tail"}),
     # KGX also has a column "relation", which is the original source's own.
-    "KGX, SSSOM": Convention({"head": "subject", "relation": "predicate", "tail": "object"}),
+    "KGX, SSSOM": Convention(
+        {"head": "subject", "relation": "predicate", "tail": "object"}, blank="sssom:NoTermFound"
+    ),
     "PrimeKG": Convention({"head": "xindex", "relation": "relation", "tail": "yindex"}),
     "BioPortal": Convention({"head": "classid", "tail": "parents"}, relation="is_a", blank=".*/owl#Thing"),
     "HPO genes": Convention(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..arrays import Mask, is_among, is_blank
 from ..errors import excerpt
 from .conventions import MEASURE, MISSING
-from .header import word
+from .header import is_numbering, word
 from .table import Batch, HeaderFit, HeaderTest, Request, Table, filled_columns, usual_columns
 
 PREVIEW_ROWS = 50
@@ -55,10 +55,8 @@ class Grid(Table):
         if not fit:
             width = len(usual_columns([cells for cells in rows if not self.is_comment(cells)] or rows))
             first = next((index for index, cells in enumerate(rows) if not self.is_title(cells, width)), 0)
-            first += _numbers_the_columns(rows[first:])
         self.start, self.first_row = preview[first]
-        may_be_header = self.test(self.first_row) != HeaderFit.DENIED
-        self.has_header = bool(fit) or (may_be_header and _stands_above_numbers(rows[first:]))
+        self.has_header = bool(fit) or self._is_unknown_header(rows[first:])
         self.above = [" ".join(filter(None, cells)) for cells in rows[:first]]
         self.preview = [row for row in rows[first + self.has_header :] if not row[0].startswith("# ")]
         # A lone number is the count of rows.
@@ -68,6 +66,20 @@ class Grid(Table):
                 f"{self.path.name} is read from {self.unit} {self.start}. What stands above, "
                 f"such as {excerpt(titles[0])}, is taken for a title."
             )
+
+    def _is_unknown_header(self, rows: Sequence[Sequence[str]]) -> bool:
+        if (fit := self.test(rows[0])) == HeaderFit.DENIED:
+            return False
+        if not is_numbering(rows[0]):
+            return _stands_above_numbers(rows)
+        like_it = re.sub(r"\d+$", r"\\d+", re.escape(rows[0][-1]))
+        if fit or not rows[0][0] or not all(re.fullmatch(like_it, cells[-1]) for cells in rows[1:]):
+            return True
+        if self.separator == "," and rows[0][0] == "0" and len(rows) > _MIN_ROWS_OF_NUMBERS:
+            raise self.error(
+                self.start, "this may be pandas' header, or an edge. Pass --header or --no-header."
+            )
+        return False
 
     def is_comment(self, cells: Sequence[str]) -> bool:
         return cells[0].startswith(self.comment)
@@ -207,16 +219,6 @@ def _stands_above_numbers(rows: Sequence[Sequence[str]]) -> bool:
         return False
     are_numbers = [set(map(_look, cells)) == {"a number"} for cells in zip(*later, strict=False)]
     return (len(later) >= _MIN_ROWS_OF_NUMBERS and any(are_numbers)) or (len(later) > 1 and all(are_numbers))
-
-
-def _numbers_the_columns(rows: Sequence[Sequence[str]]) -> bool:
-    """pandas writes "0,1,2" above a frame without names, and other programs "V1,V2,V3"."""
-    found = re.fullmatch(r"(|v|x|c|col|column|field)([ _]?)([01])", rows[0][0], re.IGNORECASE)
-    if not found or len(rows) < 2:
-        return False
-    stem, start = found[1] + found[2], int(found[3])
-    is_numbering = list(rows[0]) == [f"{stem}{start + column}" for column in range(len(rows[0]))]
-    return is_numbering and not any(re.fullmatch(rf"{stem}\d+", cells[0]) for cells in rows[1:])
 
 
 def _look(cell: str) -> str:

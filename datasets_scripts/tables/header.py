@@ -73,6 +73,15 @@ def header_fit(cells: Sequence[str], options: ReadOptions, expects_text: bool) -
     return HeaderFit.POSSIBLE if is_named or "id" in header.words else HeaderFit.NONE
 
 
+def is_numbering(cells: Sequence[str]) -> bool:
+    """pandas writes "0,1,2" above a frame without names, and R "V1,V2,V3"."""
+    cells = [cell for cell in cells if cell]
+    found = len(cells) > 1 and re.fullmatch(
+        r"((?:|v|x|col|column|field)[ _]?)([01])", cells[0], re.IGNORECASE
+    )
+    return bool(found and cells == [f"{found[1]}{int(found[2]) + column}" for column in range(len(cells))])
+
+
 def has_column_name(cells: Sequence[str]) -> bool:
     """Is any of the cells a whole word that usually names a column of edges?"""
     usual = {*(name for ends in names.END_NAMES for name in ends), *names.RELATION_NAMES, *names.EDGE_NAMES}

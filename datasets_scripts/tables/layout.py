@@ -9,7 +9,7 @@ from ..errors import GraphError, excerpt
 from ..options import COLUMN_FLAGS, ReadOptions
 from . import conventions as names
 from .conventions import MARKS, Convention, Mark, Purpose
-from .header import Columns, Header, by_ending
+from .header import Columns, Header, by_ending, is_numbering
 from .table import Table, filled_columns, usual_columns
 
 ALL_FLAGS = "--head_column, --tail_column, and --relation_column or --relation"
@@ -29,6 +29,7 @@ class Layout:
     convention: Convention = _NO_CONVENTION
     last_takes_rest: bool = False
     follows_flags: bool = False
+    is_dictionary: bool = False  # It names numbers, which the triples may or may not use.
     is_guessed: bool = False  # Nothing but the order of the columns says which is which.
 
 
@@ -63,7 +64,9 @@ def _by_names(table: Table, options: ReadOptions, purpose: Purpose) -> Layout | 
     chosen = _chosen(table, header, options) if has_names or (heads and tails) or not is_node_table else {}
     if not (chosen or (heads and tails)):
         return node_layout if is_node_table else None
-    if options.header and not (has_names or heads or tails):  # Its names mean nothing to us.
+    if (options.header or is_numbering(header.cells)) and not (
+        has_names or heads or tails
+    ):  # Its names mean nothing to us.
         return None
 
     columns = dict(chosen)
@@ -88,7 +91,11 @@ def _relation_column(
 ) -> Columns:
     """A column called "type" or "label" yields to flags that name all else, and its cells have a say."""
     found = header.relations(ends.values())
-    for column in set(found).intersection(header.named(names.VAGUE_RELATION_NAMES)) if table.preview else ():
+    for column in (
+        set(found).intersection(header.named((*names.VAGUE_RELATION_NAMES, "interaction")))
+        if table.preview
+        else ()
+    ):
         # With --relation, an empty column does no harm, and its later rows may be filled.
         is_needed = options.relation and len(found) == 1 and _are(table, column, "")
         if (options.relation and are_flagged) or (
@@ -142,6 +149,7 @@ def _edge_layout(header: Header, found: Columns, known: Convention) -> Layout:
     columns = ids | columns | header.first("split", names.SPLIT_COLUMNS, ids.values())
     # GAF writes NOT into the column of the relation.
     taken = [index for role, index in columns.items() if not (role == "relation" and known.ending)]
+    taken += header.named(["y"]) if "x" in header.words else []  # Coordinates.
     free = [(index, word) for index, word in enumerate(header.words) if index not in taken]
     marks = {index: mark for mark in MARKS for index, word in free if re.fullmatch(mark.name, word)}
     if known is names.SUGGESTIONS:  # A suggestion is no edge until somebody says so.
@@ -161,9 +169,12 @@ def _with_marks(layout: Layout, marks: dict[int, Mark]) -> Layout:
 def _text_by_position(table: Table, purpose: Purpose) -> Layout:
     """An id and its text, or a name and its number in either order."""
     filled = usual_columns(table.preview)
-    if purpose.text == names.DICTIONARY and len(filled) == 2:
-        has_number_last = table.name.lower().endswith(("2id", "to_id")) or not _are(table, filled[0], r"\d+")
-        return Layout({"id": filled[has_number_last], "id.name": filled[not has_number_last]})
+    numbers = [column for column in filled if _are(table, column, r"\d+")]
+    is_named_so = purpose.text == names.DICTIONARY
+    if len(filled) == 2 and (is_named_so or (len(numbers) == 1 and table.name in ("entities", "relations"))):
+        is_last = table.name.lower().endswith(("2id", "to_id")) or filled[0] not in numbers
+        text = "id.name" if is_named_so else "id.text"
+        return Layout({"id": filled[is_last], text: filled[not is_last]}, is_dictionary=purpose.only_text)
     is_tabbed = table.separator == "\t" and not table.has_header
     # A list of names may have spaces, and a few commas.
     is_a_list = table.separator == " " or 2 * len(table.sample(1)) < len(table.preview) + len(table.above)
@@ -186,7 +197,7 @@ def _edges_by_position(table: Table, options: ReadOptions) -> Layout:
     is_unclear = (
         len(chosen) < len(options.columns)
         or len(free) < len(roles)
-        or (table.has_header and not (options.relation or options.header))
+        or (table.has_header and not (options.relation or options.header or is_numbering(table.first_row)))
         or (roles and not all(_are(table, column, f"|{names.MEASURE}") for column in spare))
         or (len(roles) == 2 and spare and _are_numbered_triples(table, free[:3]))
     )

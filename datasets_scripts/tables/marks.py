@@ -8,6 +8,7 @@ import pyarrow as pa
 from ..arrays import Mask, is_blank, matches, numbered
 from ..errors import excerpt
 from .conventions import DECISION, NEGATION, REJECTED, SPLIT_WORDS, SUGGESTIONS, Mark
+from .header import word
 from .layout import Layout
 from .table import Table, rows_where
 
@@ -18,7 +19,9 @@ def edge_groups(table: Table, layout: Layout, cells: pa.Table) -> Iterator[tuple
     for role, mark in layout.marks.items():
         is_sure = mark is NEGATION or (mark is DECISION and layout.convention is SUGGESTIONS)
         marked.append((mark.reason, _false_rows(table, cells, role, mark, is_sure)))
-    for split, rest in _splits(table, cells).items():
+    if layout.convention.blank:
+        marked.append(("has no tail", matches(cells["tail"], layout.convention.blank)))
+    for split, rest in _splits(table, cells, layout.columns.get("split")).items():
         for reason, is_in_group in (*marked, ("", rest)):
             if (is_in_group := rest & is_in_group).any():
                 yield split, reason, rows_where(cells, is_in_group)
@@ -45,11 +48,12 @@ def _false_rows(table: Table, cells: pa.Table, role: str, mark: Mark, is_sure: b
     return is_false[places]
 
 
-def _splits(table: Table, cells: pa.Table) -> dict[str, Mask]:
-    if "split" in cells.column_names:
+def _splits(table: Table, cells: pa.Table, column: int | None) -> dict[str, Mask]:
+    if column is not None:
         values, places = numbered(cells["split"])
         splits = np.array([SPLIT_WORDS.get(value.lower(), "") for value in values.to_pylist()])
-        if "train" in splits or all(splits):
-            table.refuse(cells, (splits == "")[places], "the split must be train, valid or test.")
+        if "train" in splits or all(splits) or word(table.first_row[column]) == "split":
+            problem = "the split must be train, valid or test. To split anew, rename that column."
+            table.refuse(cells, (splits == "")[places], problem)
             return {split: (splits == split)[places] for split in sorted(set(splits.tolist()))}
     return {"": np.ones(len(cells), bool)}

@@ -20,7 +20,8 @@ from .marks import edge_groups
 from .table import NO_ID, Request, Table, rows_where
 
 # `iht suggest` puts an apostrophe before what a spreadsheet would take for a formula.
-_GUARDED_FORMULA = r"^'('*[\s\pZ]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
+_GUARDED_FORMULA = r"^'('*[\s\pZ\v\x1c-\x1f\x85]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
+_PYTHON_LIST = r"""\[['"].*['"]\]"""  # as pandas writes one
 _QUALIFIED_ID = r"[a-z][\w.]*:\S+"
 
 
@@ -55,7 +56,7 @@ class RowReader:
             return np.full(len(cells), "id" in self.columns)
         if self.columns["id"] != self.columns["head"]:
             return is_blank(cells["head"]) & is_blank(cells["tail"])
-        is_root = matches(cells["tail"], f"|{self.convention.blank}")
+        is_root = matches(cells["tail"], rf"|\[\]|{self.convention.blank}")
         # R and SQL write NA for a root's parent. But where other parents have no row, NA may be a place.
         is_missing = matches(cells["tail"], names.MISSING) & ~is_among(cells["tail"], cells["head"])
         if is_missing.any() and not self.is_exact:
@@ -65,7 +66,7 @@ class RowReader:
 
     def _nodes(self, cells: pa.Table) -> Fragment:
         fragment = Fragment(self.table.path, sheet=self.table.sheet, only_text=self.purpose.only_text)
-        fragment.is_dictionary = self.purpose.text == names.DICTIONARY
+        fragment.is_dictionary = self.purpose.text == names.DICTIONARY or self.layout.is_dictionary
         ids, places = self._ids(cells, "id")
         fragment.text_rows, fragment.repeated_rows = len(ids), len(cells) - len(ids)
         kind = self.purpose.describes or "entity"
@@ -107,7 +108,7 @@ class RowReader:
         if names.SPLIT_WORDS.get(self.table.name.lower().removeprefix("ind-"), "train") != "train":
             return
         if self.layout.is_guessed:
-            doubts.check_order(self.table, fragment)
+            doubts.check_order(self.table, self.columns, fragment)
         if has_first_row and not self.convention.header and self.options.header is None:
             doubts.check_first_row(self.table, fragment)
 
@@ -167,7 +168,11 @@ class RowReader:
         """The pattern between several tails in one cell, as in "ex:1|ex:2". Being ids gives them away."""
         if self.convention.lists_tails:
             return " +" if self.table.separator == " " else r"\s*\t\s*"
-        for separator in () if self.is_exact else "|;,":
+        if self.is_exact:
+            return ""
+        if matches(tails[:1], _PYTHON_LIST).all() and matches(tails, _PYTHON_LIST).all():
+            return r"""^\[['"]|['"], ['"]|['"]\]$"""
+        for separator in "|;,":
             cells = tails.filter(pc.match_substring(tails, separator))
             # "Paris, Texas" is one id even beside Paris and Texas, so commas count only among parents.
             if not len(cells) or (separator == "," and "id" not in self.columns):

@@ -62,13 +62,21 @@ def test_what_lies_beside_a_benchmark(tmp_path):
         "facts.txt": "x\tr1\ty",
         "all.txt": as_tsv(ROWS),
         "entities.txt": "n0\nn1",
+        "relations.tsv": "0\tr1\n1\tr2\n2\tr3",
+        "entities.tsv": as_tsv((f"n{n}", n) for n in range(20)),
+        "train.del": "0\t0\t1",
+        "results.csv": "model,mrr,hits\nTransE,0.3,0.5",
+        "description.txt": "Caf\u00e9 graph, first try".encode("cp1252"),
         "statistics.json": '{"entities": 20}',
         "names.csv": "id,name\nn0,oak\nstranger,elm",
         "entity2id.txt": as_tsv((f"n{n}", n) for n in range(20)),
     }
     graph = load_graph(write(tmp_path, files))
     assert splits_of(graph) == SPLITS | {"train": [*SPLITS["train"], ("x", "r1", "y")]}
-    assert graph.num_entities == 22 and texts(graph.entities)["n0"] == ("oak", "")
+    assert graph.num_entities == 22 and [texts(graph.entities)[id_][0] for id_ in ("n0", "n1")] == [
+        "oak",
+        "n1",
+    ]
     with pytest.raises(GraphError, match=r"train_more\.txt is not plainly"):
         load_graph(write(tmp_path, {"train_more.txt": "n0\tr1\tn9"}))
 
@@ -80,6 +88,7 @@ NAMES = {"0": "oak", "1": "elm", "2": "ash"}
     "files",
     [
         {"entities.dict": as_tsv(NAMES.items())},
+        {"entities.tsv": as_tsv(pair[::-1] for pair in NAMES.items())},
         {"entity_ids.del": as_tsv(NAMES.items())},
         {"entity2id.txt": "3\n" + as_tsv(pair[::-1] for pair in NAMES.items())},
         {"entity_to_id.tsv": as_tsv([("id", "label"), *NAMES.items()])},

@@ -34,7 +34,9 @@ VISITS = [(PLANTS[n % 10], f"plot{n % 7}") for n in range(30)]
         ("weight", 1, 0),
         ("is_deleted", False, True),
         ("curation_status", "done", "declined"),
-        ("review", "accept", "reject"),
+        ("reviewer_decision", "accept", "reject"),
+        ("verified", "yes", "no"),
+        ("Y", 1, 0),
         ("label", "WAHR", "FALSCH"),
         ("decision", "include", "reject "),
     ],
@@ -56,10 +58,13 @@ def test_rows_marked_false_are_no_edges(tmp_path, name, column, true, false):
         "head,relation,tail,negative\na,r,b,c\nb,r,c,a",
         "head,relation,tail,status\na,r,b,draft\nb,r,c,",
         "a,r,b,0\nb,r,c,0",
-        "head,relation,tail,qualifier,y,class\na,r,b,not specified,0,0\nb,r,c,,1,1",
+        "head,relation,tail,qualifier,x,y,class\na,r,b,not specified,0,0,0\nb,r,c,,1,1,1",
         "head,relation,tail,set\na,r,b,core\nb,r,c,test",
         "head,relation,tail\na,r,b\nHead,Relation,Tail\nb,r,c",
         "0,1,2\na,r,b\nb,r,c",
+        ",0,1,2\n0,a,r,b\n1,b,r,c",
+        '"V1","V2","V3"\n"1","a","r","b"\n"2","b","r","c"',
+        "subject_id,predicate_id,object_id\na,r,b\nb,r,c\nc,r,sssom:NoTermFound",
         "Column 1,Column 2,Column 3\na,r,b\nb,r,c",
         "a,r,b,2014-01-01,0.5\nb,r,c,2014-01-02,0.25",
         "a,r,b,1\nb,r,c,1\nc,r,a,-1",
@@ -83,6 +88,11 @@ def test_other_columns_and_rows_change_nothing(tmp_path, content):
         ("drug,relation,target,source\naspirin,inhibits,COX1,DrugBank", {}, "--head_column"),
         ("head,relation,tail\na,r,b\nsubject,object,predicate\nb,c,r", {}, "line 3: a second header"),
         ("product_id,product_category_id\n1,2\n2,1\nnew,2", {"relation": "r", "header": True}, "--id_spaces"),
+        ("head,relation,tail,split\na,r,b,0", {}, "the split must be"),
+        ("source,target,interaction\na,b,1\nb,c,0", {}, "--relation"),
+        ("u1,i1,4.5\nu1,i2,NA\nu2,i1,3.0", {}, "weights or times"),
+        ("oak,tree,is_a\nivy,vine,is_a\nelm,tree,is_a", {}, "--relation_column"),
+        ("0,1,2\n" + "3,0,4\n" * 5, {}, "--header or --no-header"),
         ("head,relation,tail,decision\na,r,b,", {}, r"no edges.*not accepted: 1"),
         ("head,relation,tail,split\na,r,b,train\nb,r,c,spare", {}, "line 3: the split must be"),
         ("head\trelation\ttail\tweight\na\tr\tb\t0.5\nb\tc\t0.7", {}, "line 3: expected 4 cells"),
@@ -355,3 +365,26 @@ def test_the_header_flags_leave_other_files_alone(tmp_path):
         graph = load(tmp_path, files, header=header)
         assert edges(graph) >= set(MESH) and len(edges(graph)) == len(MESH) + (not header)
         assert [texts(graph.entities)[id_][0] for id_ in ("oak", "ash")] == ["Oak tree", "Ash tree"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            ("Curie", relation, tail)
+            for relation, tail in zip(["field", "won", "spouse", "home"], PLANTS, strict=False)
+        ],
+        [("e0", f"r{n % 8}", f"e{n}") for n in range(1, 41)],
+        [(f"Q{n}", f"P{n % 8}", "Q0") for n in range(1, 41)],
+        [(str(n), str(n % 30), str(n % 50)) for n in range(100, 600)],
+    ],
+)
+def test_stars_and_numbered_graphs_need_no_flag(tmp_path, rows):
+    assert edges(load(tmp_path, {"a.tsv": as_csv(rows, delimiter="\t")})) == set(rows)
+
+
+def test_lists_as_pandas_writes_them(tmp_path):
+    rows = [("child", "parent"), ("a", []), ("b", ["a"]), ("c", ["a", "b"])]
+    assert edges(load(tmp_path, {"a.csv": as_csv(rows)}, relation="r")) == {
+        tuple(row) for row in ("bra", "cra", "crb")
+    }
