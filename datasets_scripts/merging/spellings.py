@@ -23,6 +23,7 @@ def match_ids(fragments: Sequence[Fragment], options: ReadOptions) -> None:
     """Renames the fragments' ids, so that equal ids are the same thing and different ids are not."""
     may_tidy = options.spellings != "keep" and not all(fragment.is_ontology for fragment in fragments)
     if may_tidy:
+        _compose_accents(fragments)
         _undo_floats(fragments)
     settle_id_spaces(fragments, options)
     if may_tidy:
@@ -57,6 +58,18 @@ def join_node_tables(fragments: Sequence[Fragment], options: ReadOptions) -> Non
         return
     theirs, ours = excerpt(apart[0][1][0]), excerpt(min(ends, default=""))
     raise GraphError(f"No edge has an id of {apart[0][0]}, such as {theirs}. The edges have {ours}. {advice}")
+
+
+def _compose_accents(fragments: Sequence[Fragment]) -> None:
+    """macOS writes "é" as "e" and an accent."""
+    for fragment in (
+        fragment for fragment in fragments if not (fragment.is_ontology or fragment.is_suggested)
+    ):
+        for kind in ("entity", "relation"):
+            ids = fragment.ids(kind)
+            accented = ids.filter(pc.invert(pc.string_is_ascii(ids))).to_pylist()
+            composed = {id_: unicodedata.normalize("NFC", id_) for id_ in accented}
+            fragment.rename(kind, {old: new for old, new in composed.items() if old != new})
 
 
 def _undo_floats(fragments: Sequence[Fragment]) -> None:
@@ -97,7 +110,11 @@ def _merge_lookalikes(fragments: Sequence[Fragment], kind: str, options: ReadOpt
                 f"In {' and '.join(files)}, {' and '.join(map(excerpt, spellings[:2]))} are nearly alike. "
                 f"Pass --spellings merge for one thing, or --spellings keep for two.{comment}"
             )
-        usual = known.pop() if known else max(spellings, key=lambda id_: (edges[id_], id_ == _plainly(id_)))
+        usual = (
+            known.pop()
+            if known
+            else max(spellings, key=lambda id_: (edges[id_], id_ == _plainly(id_), id_.islower()))
+        )
         merged |= {spelling: usual for spelling in spellings if spelling != usual}
     _rename(fragments, kind, merged)
 

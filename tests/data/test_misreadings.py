@@ -388,3 +388,8 @@ def test_lists_as_pandas_writes_them(tmp_path):
     assert edges(load(tmp_path, {"a.csv": as_csv(rows)}, relation="r")) == {
         tuple(row) for row in ("bra", "cra", "crb")
     }
+
+
+def test_a_file_from_macos_or_a_shouted_relation_gives_the_clean_ids(tmp_path):
+    graph = load(tmp_path, {"a.csv": "cafe\u0301,SHADES,b\nb,shades,c"})
+    assert edges(graph) == {("caf\u00e9", "shades", "b"), ("b", "shades", "c")}
