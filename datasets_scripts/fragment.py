@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow.compute as pc
 
 from .arrays import Ids, Strings, strings
-from .errors import excerpt
+from .errors import place
 from .triples import Triples, no_triples
 
 SPACE_MARK = "\0"  # Stands between a Neo4j id space and an id, until all files are read. No label holds it.
@@ -51,11 +51,14 @@ class Fragment:
 
     @property
     def where(self) -> str:
-        return f"{self.path} ({excerpt(self.sheet)})" if self.sheet else str(self.path)
+        return place(self.path, self.sheet)
 
     @property
     def is_node_table(self) -> bool:
         return len(self.id_columns) == 1 and not self.is_dictionary
+
+    def dropped_note(self, count: int, reason: str) -> str:
+        return f"Dropped {count:,} of the rows of {self.path.name}: {reason}."
 
     def ids(self, kind: str) -> Strings:
         """`kind` is "entity" or "relation", here and below."""

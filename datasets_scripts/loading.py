@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from . import prepared
 from .benchmarks.catalog import BENCHMARKS
@@ -18,7 +18,7 @@ from .files.archives import is_archive
 from .files.downloads import download_prepared
 from .files.unpacking import ending
 from .graph import KnowledgeGraph
-from .options import Column, ReadOptions, Setting, choose_setting
+from .options import Column, IdSpaces, ReadOptions, Setting, Spellings, choose_setting
 from .sources.listing import is_data
 from .sources.memory import from_own_datasets, is_own_datasets
 from .sources.reading import SourceReader, is_path, name_of
@@ -48,8 +48,8 @@ def load_graph(
     language: str = "en",
     encoding: str = "UTF-8",
     header: bool | None = None,
-    id_spaces: Literal["shared", "separate"] | None = None,
-    spellings: Literal["merge", "keep"] | None = None,
+    id_spaces: IdSpaces | None = None,
+    spellings: Spellings | None = None,
 ) -> KnowledgeGraph:
     """Read a graph from tables and ontologies, or by a benchmark's name, folder or Hub data set.
 

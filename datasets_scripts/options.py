@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from .errors import GraphError
 
 Column = str | int
 Setting = Literal["transductive", "inductive"]  # Held-out links among known entities, or held-out entities.
+IdSpaces = Literal["shared", "separate"]
+Spellings = Literal["merge", "keep"]
 COLUMN_FLAGS = {"head": "--head_column", "relation": "--relation_column", "tail": "--tail_column"}
-ID_SPACES = ("shared", "separate")
-SPELLINGS = ("merge", "keep")
+ID_SPACES = get_args(IdSpaces)
+SPELLINGS = get_args(Spellings)
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,8 @@ class ReadOptions:
     language: str = "en"  # The tag of the text to prefer in RDF.
     encoding: str = "UTF-8"  # Of text files that have no byte-order mark.
     header: bool | None = None  # Whether a table's first row names its columns.
-    id_spaces: Literal["shared", "separate"] | None = None  # Whether grower 1 is plot 1.
-    spellings: Literal["merge", "keep"] | None = None  # Whether "Elm" is "elm". "keep" tidies no id at all.
+    id_spaces: IdSpaces | None = None  # Whether grower 1 is plot 1.
+    spellings: Spellings | None = None  # Whether "Elm" is "elm". "keep" tidies no id at all.
 
     def __post_init__(self) -> None:
         if self.relation is not None and self.relation_column is not None:

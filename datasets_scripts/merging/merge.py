@@ -72,8 +72,7 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int, options: ReadOpti
 def without_false_triples(fragment: Fragment) -> Fragment:
     if not fragment.why_false:
         return fragment
-    note = f"Dropped {len(fragment.triples):,} of the rows of {fragment.path.name}: {fragment.why_false}."
-    fragment.notes.append(note)
+    fragment.notes.append(fragment.dropped_note(len(fragment.triples), fragment.why_false))
     return fragment.without_edges(fragment.why_false)
 
 

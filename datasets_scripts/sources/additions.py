@@ -40,7 +40,7 @@ def read_additions(
         # In one file that holds both, the edges were not dropped.
         is_one_file = {fragment.path for fragment in nodes} == {fragment.path for fragment in links}
         notes = [
-            f"Dropped {count:,} of the rows of {fragment.path.name}: {reason}."
+            fragment.dropped_note(count, reason)
             for fragment in (links if is_one_file else nodes + links)
             for reason, count in (+fragment.dropped).items()
         ]

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Mask
-from ..errors import GraphError, excerpt
+from ..errors import GraphError, excerpt, place
 from ..files.unpacking import unpacked_name
 
 ID_ROLES = ("id", "head", "relation", "tail")
@@ -84,7 +84,7 @@ class Table:
 
     @property
     def where(self) -> str:
-        return f"{self.path} ({excerpt(self.sheet)})" if self.sheet else str(self.path)
+        return place(self.path, self.sheet)
 
     def error(self, number: int, problem: str) -> GraphError:
         return GraphError(f"{self.where}, {self.unit} {number}: {problem}")
