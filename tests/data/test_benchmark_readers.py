@@ -110,7 +110,7 @@ def test_codex_text_and_false_triples(tmp_path):
     [
         (
             PLAIN | {"dev.tsv": "a\tb\tc\n\na\tb\n"},
-            r"dev.tsv, line 3: expected 3 cells|dev.tsv, line 3: the tail",
+            r"dev.tsv, line 3: the tail \(column 3\) is empty",
         ),
         (PLAIN | {"dev.tsv": "a\tb\tc\td\n"}, r"Cannot tell .*dev.tsv"),
         (PLAIN | {"dev.tsv": "a\t\tc\n"}, r"dev.tsv has two columns"),
@@ -139,7 +139,7 @@ def test_codex_text_and_false_triples(tmp_path):
         (OPENKE | {"train2id.txt": "1\n0 4 0\n"}, r"train2id.txt, .* is out of range"),
         (OPENKE | {"train2id.txt": "1\n0 1 2\n"}, r"train2id.txt, .* is out of range"),
         (OPENKE | {"train2id.txt": "1\n0 -1 0\n"}, r"'-1' is out of range"),
-        (OPENKE | {"test2id.txt": "0\n"}, r"test2id.txt"),
+        (OPENKE | {"test2id.txt": "0\n"}, r"test2id.txt has no column 3"),
         (OPENKE | {"relation2id.txt": "2\na\t0\nb\t0\n"}, r"relation2id.txt.*twice"),
         (OPENKE | {"relation2id.txt": "2\na\t1\nb\t2\n"}, r"relation2id.txt.*out of range"),
         (OPENKE | {"entity2id.txt": None}, r"no entity2id.txt"),

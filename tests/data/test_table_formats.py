@@ -89,9 +89,7 @@ def test_every_form_gives_the_same_edges(tmp_path, name):
 
 def labels(excluded):
     odd = st.characters(codec="utf-8", exclude_characters="\0\r\ufeff" + excluded)
-    return st.text(st.sampled_from('",;|# \\0.') | odd, min_size=1, max_size=5).filter(
-        lambda label: label.strip() and not label.startswith("# ")
-    )
+    return st.text(st.sampled_from('",;|# \\0.') | odd, min_size=1, max_size=5).filter(str.strip)
 
 
 @settings(max_examples=20)
