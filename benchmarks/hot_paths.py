@@ -21,10 +21,10 @@ from transformers import AutoModel
 from datasets_scripts import load_graph
 from modeling_iht import evaluate_model
 from modeling_iht.ranks import ALONE
+from modeling_iht.recipes.iht_recipe import resolve_recipe
+from modeling_iht.recipes.iht_stages import build_stages
 from modeling_iht.training.hardware import fast_encoding, make_accelerator, suit_encoder
 from modeling_iht.training.heap import keep_free_memory
-from modeling_iht.training.iht_recipe import resolve_recipe
-from modeling_iht.training.iht_stages import build_stages
 from modeling_iht.training.stage_runner import StageRunner
 
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm")

@@ -12,9 +12,9 @@ import torch
 from datasets_scripts import load_graph
 from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.ranks import ALONE
+from modeling_iht.recipes.iht_recipe import PAPER, IHTRecipe, resolve_recipe
+from modeling_iht.recipes.iht_stages import build_model, build_stages
 from modeling_iht.training.hardware import describe_hardware, make_accelerator, suit_encoder
-from modeling_iht.training.iht_recipe import PAPER, IHTRecipe, resolve_recipe
-from modeling_iht.training.iht_stages import build_model, build_stages
 from modeling_iht.training.stage_runner import StageRunner
 
 TARGETS = {"encode-once": 40, "table": 200}

@@ -24,9 +24,9 @@ from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks
 from modeling_iht.models.edges import Queries
 from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.ranks import ALONE
+from modeling_iht.recipes.kge_recipe import resolve_recipe
+from modeling_iht.recipes.kge_stages import build_model, build_stages
 from modeling_iht.training.hardware import make_accelerator
-from modeling_iht.training.kge_recipe import resolve_recipe
-from modeling_iht.training.kge_stages import build_model, build_stages
 from modeling_iht.training.stage_runner import StageRunner
 
 # With its norm. PyKEEN's TransE has 1 by default and ours has 2, and PyKEEN's RotatE has only 2.

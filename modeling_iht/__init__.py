@@ -17,16 +17,16 @@ with collector_paused():
     from .models.pretrain_kge import PretrainKGEForLinkPrediction
 
 if TYPE_CHECKING:
+    from .batches.iht_collators import EncodeOnceCollator, IHTCollator, TableCollator
+    from .batches.kge_collators import PretrainKGECollator
+    from .batches.samplers import ClusterSampler
     from .completion.outputs import write_outputs
     from .completion.suggestions import suggest
     from .evaluation.classification import classify_triples
     from .evaluation.link_prediction import evaluate_model
     from .evaluation.metric import LinkPredictionMetric
     from .training.arguments import TrainingArguments
-    from .training.collators import EncodeOnceCollator, IHTCollator, TableCollator
-    from .training.kge_collators import PretrainKGECollator
     from .training.run import train
-    from .training.samplers import ClusterSampler
 
 for _model in (IHTForLinkPrediction, PretrainKGEForLinkPrediction):
     AutoConfig.register(_model.config_class.model_type, _model.config_class, exist_ok=True)
@@ -37,12 +37,12 @@ PIPELINE_REGISTRY.register_pipeline(
 
 # Loaded on first use: predicting needs none of them, and `evaluate` and `datasets` are slow to import.
 _LAZY = {
-    "ClusterSampler": "training.samplers",
-    "EncodeOnceCollator": "training.collators",
-    "IHTCollator": "training.collators",
+    "ClusterSampler": "batches.samplers",
+    "EncodeOnceCollator": "batches.iht_collators",
+    "IHTCollator": "batches.iht_collators",
     "LinkPredictionMetric": "evaluation.metric",
-    "PretrainKGECollator": "training.kge_collators",
-    "TableCollator": "training.collators",
+    "PretrainKGECollator": "batches.kge_collators",
+    "TableCollator": "batches.iht_collators",
     "TrainingArguments": "training.arguments",
     "classify_triples": "evaluation.classification",
     "evaluate_model": "evaluation.link_prediction",

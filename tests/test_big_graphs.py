@@ -26,11 +26,12 @@ from transformers import AutoModel, AutoTokenizer
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import ClusterSampler, IHTCollator, IHTError
+from modeling_iht.batches import samplers
 from modeling_iht.evaluation.validation import ValidationSet, Validator
 from modeling_iht.models import edges, entity_transformer, label_search, strings
 from modeling_iht.models.text_encoder import tokenize
 from modeling_iht.ranks import ALONE
-from modeling_iht.training import samplers, shared_arrays
+from modeling_iht.training import shared_arrays
 
 
 def mapped_file(array):

@@ -8,12 +8,12 @@ import torch
 from toy import directed, kge_model, random_graph
 
 from modeling_iht import ClusterSampler, PretrainKGECollator
+from modeling_iht.batches.kge_collators import SubgraphCollator
+from modeling_iht.batches.samplers import TripleSampler
 from modeling_iht.models.edges import Queries
 from modeling_iht.ranks import ALONE
-from modeling_iht.training.kge_collators import SubgraphCollator
-from modeling_iht.training.kge_recipe import KGERecipe
-from modeling_iht.training.kge_stages import build_stages
-from modeling_iht.training.samplers import TripleSampler
+from modeling_iht.recipes.kge_recipe import KGERecipe
+from modeling_iht.recipes.kge_stages import build_stages
 
 
 @pytest.mark.parametrize("shared", [True, False])

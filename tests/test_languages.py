@@ -11,7 +11,7 @@ from modeling_iht import IHTError, IHTForLinkPrediction, TrainingArguments, eval
 from modeling_iht.cli import tables
 from modeling_iht.models import text_encoder
 from modeling_iht.models.readability import MULTILINGUAL_ENCODER
-from modeling_iht.training.recipe import Recipe
+from modeling_iht.recipes.recipe import Recipe
 
 WORDS = {
     "Chinese": "肺癌 胃炎 贫血 哮喘",

@@ -15,7 +15,7 @@ from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, PretrainKGECollator, PretrainKGEForLinkPrediction, evaluate_model
 from modeling_iht.models.kge_losses import LOSSES
 from modeling_iht.models.scorers import SCORERS, Scorer
-from modeling_iht.training.kge_recipe import resolve_recipe
+from modeling_iht.recipes.kge_recipe import resolve_recipe
 from modeling_iht.training.run_state import StateFolder
 
 SHORT_PAPER = {"text_steps": 12, "steps": 12, "negatives": 8}

@@ -28,8 +28,8 @@ from toy import (
 from transformers import AutoModel
 
 from modeling_iht import IHTError, evaluate_model
+from modeling_iht.batches.iht_collators import _Collator
 from modeling_iht.ranks import Ranks
-from modeling_iht.training.collators import _Collator
 from modeling_iht.training.run_state import StateFolder
 from modeling_iht.training.stage_runner import StageRunner
 from modeling_iht.training.updates import DenseUpdates

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import directed, index_of, random_graph, small_graphs
 
+from modeling_iht.batches.samplers import ClusterSampler, QuerySampler
 from modeling_iht.models.model_graph import ModelGraph
-from modeling_iht.training.samplers import ClusterSampler, QuerySampler
 
 
 def originals(subgraph, triples):

@@ -28,8 +28,8 @@ from modeling_iht.evaluation.validation import Validator
 from modeling_iht.kernels import int8
 from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.ranks import Ranks
-from modeling_iht.training.iht_recipe import PAPER, resolve_recipe
-from modeling_iht.training.iht_stages import build_model, build_stages
+from modeling_iht.recipes.iht_recipe import PAPER, resolve_recipe
+from modeling_iht.recipes.iht_stages import build_model, build_stages
 from modeling_iht.training.stage_runner import StageRunner
 
 TINY_PAPER = {"entity_layers": 2, "total_batch_size": 0, "context_layers": 1, "context_width": 0}

@@ -18,8 +18,8 @@ from toy import (
 from transformers import AutoModel
 
 from modeling_iht import IHTError, TrainingArguments, train
-from modeling_iht.training.iht_recipe import PAPER, resolve_recipe
-from modeling_iht.training.recipe import RECIPE_FILES, read_recipe
+from modeling_iht.recipes.iht_recipe import PAPER, resolve_recipe
+from modeling_iht.recipes.recipe import RECIPE_FILES, read_recipe
 
 
 def fine_tune(graph, source, folder, settings=None, **options):

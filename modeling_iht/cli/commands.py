@@ -22,9 +22,9 @@ from ..models.checkpoint import read_current
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks, leave_ranks
+from ..recipes.iht_recipe import IHTRecipe
+from ..recipes.kge_recipe import KGERecipe
 from ..training.arguments import TrainingArguments
-from ..training.iht_recipe import IHTRecipe
-from ..training.kge_recipe import KGERecipe
 from ..training.run_state import STATE_FOLDER
 from . import tables
 
@@ -114,7 +114,7 @@ def suggest(arguments: Namespace) -> None:
 
 
 def add(arguments: Namespace) -> None:
-    from ..training.enlarging import add_files
+    from ..training.adding import add_files
     from ..training.hardware import uses_gpu
 
     result = add_files(

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from datasets_scripts.options import ID_SPACES, SPELLINGS
 
+from ..recipes.iht_recipe import IHTRecipe
+from ..recipes.kge_recipe import KGERecipe
+from ..recipes.recipe import RECIPE_FILES, RECIPES
 from ..training.arguments import PRECISIONS, model_names
-from ..training.iht_recipe import IHTRecipe
-from ..training.kge_recipe import KGERecipe
-from ..training.recipe import RECIPE_FILES, RECIPES
 from . import commands
 
 SOURCE_HELP = (

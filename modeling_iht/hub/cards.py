@@ -26,7 +26,7 @@ def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
         _metadata(
             record | {"validation": None} if is_enlarged or config.assessment else record, config.base_encoder
         ),
-        template_str=(files("model_cards") / "link_predictor.md").read_text(encoding="utf-8"),
+        template_str=(files(__package__) / "model_card.md").read_text(encoding="utf-8"),
         run=record,
         plain=_plain,
         count="{:,}".format,

@@ -11,9 +11,9 @@ from accelerate import Accelerator
 from ..kernels.fused import FusedKernels
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
+from ..recipes.recipe import Recipe
+from ..recipes.stage import Stage
 from .hardware import fast_encoding
-from .recipe import Recipe
-from .stage import Stage
 
 # Forward and backward take three times an encoding, and gradient caching adds one more.
 TRAINING_COST = 4

@@ -16,7 +16,7 @@ from accelerate.utils import parse_flag_from_env
 
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
-from .recipe import Recipe
+from ..recipes.recipe import Recipe
 
 LEAST_WORK_FOR_INT8 = 4000 * 6 * 384**2  # entities x layers x width x width: some 10 seconds
 # A bf16 product is compiled and kept for each shape. Batches vary, so the usual 1,024 fill over a gigabyte.

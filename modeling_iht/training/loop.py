@@ -12,15 +12,15 @@ from ..evaluation.validation import Validator
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
+from ..recipes.recipe import Recipe
+from ..recipes.stage import Stage
 from .budget import ESTIMATE_MARGIN, Budget, StageClock
 from .hardware import fast_encoding
 from .heap import keep_free_memory, release_free_memory
 from .interrupts import deferred_interrupts
-from .recipe import Recipe
 from .reporter import Reporter
 from .run_state import RunState, StateFolder, load_model_tensors, model_tensors
 from .shared_arrays import SharedArrays, table_name
-from .stage import Stage
 from .stage_runner import StageRunner
 
 VALIDATIONS_PER_STAGE = 6

@@ -17,11 +17,11 @@ from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.model_graph import ModelGraph
 from ..models.text_encoder import fetch_architecture, public_name
+from ..recipes.encoder_choice import with_encoder_for
+from ..recipes.families import family_of
+from ..recipes.recipe import Recipe, encoder_rate_factor, read_recipe
+from ..recipes.transfer import count_already_seen, inherited_settings
 from .arguments import TrainingArguments
-from .encoder_choice import with_encoder_for
-from .families import family_of
-from .recipe import Recipe, encoder_rate_factor, read_recipe
-from .transfer import count_already_seen, inherited_settings
 
 DEFAULTS: dict[str, Any] = {
     "model": "iht",

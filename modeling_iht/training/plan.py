@@ -14,15 +14,15 @@ from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
+from ..recipes.families import family_of
+from ..recipes.recipe import Recipe
+from ..recipes.stage import Stage, share_steps
 from .budget import ESTIMATE_MARGIN, Budget, estimate_saving, measure_encoding, measure_ranking
-from .families import family_of
 from .hardware import suit_encoder
-from .recipe import Recipe
 from .refit import refit_seconds, refit_steps
 from .reporter import Reporter, clock_time
 from .run_state import RunState
 from .shared_arrays import SharedArrays
-from .stage import Stage, share_steps
 
 # A validation ranks as many triples as this share of the budget allows, within these bounds.
 VALIDATION_SHARE, VALIDATION_TRIPLES = 0.02, (200, 5000)

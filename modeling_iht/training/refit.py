@@ -7,8 +7,8 @@ import numpy as np
 
 from ..completion.assessment import assess, questions_to_assess
 from ..models.model_graph import ModelGraph
+from ..recipes.families import family_of
 from .budget import Budget
-from .families import family_of
 from .loop import Loop
 from .run_state import RunState, StateFolder
 

@@ -13,6 +13,7 @@ from datasets_scripts import KnowledgeGraph, load_graph
 
 from ..hub.publishing import check_destination, push
 from ..ranks import Ranks
+from ..recipes.recipe import Recipe
 from .arguments import TrainingArguments
 from .budget import Budget
 from .hardware import describe_hardware, make_accelerator, repeatable
@@ -20,7 +21,6 @@ from .loop import Loop
 from .options import DEFAULTS, check_same_run, resolve_options
 from .output import check_inputs, check_output, finished_record, save_model
 from .plan import plan
-from .recipe import Recipe
 from .refit import refit
 from .reporter import Reporter, clock_time
 from .run_state import RunState, StateFolder

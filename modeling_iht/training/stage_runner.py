@@ -7,11 +7,11 @@ from accelerate.utils import send_to_device
 from ..kernels.fused import FusedKernels
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
+from ..recipes.recipe import Recipe
+from ..recipes.stage import Stage
 from .gathering import GatheringKernels
 from .hardware import seed_device
-from .recipe import Recipe
 from .run_state import Tensors, under_prefix, with_prefix
-from .stage import Stage
 from .updates import DenseUpdates, RowUpdates, Updates
 
 

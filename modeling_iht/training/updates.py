@@ -9,10 +9,10 @@ from accelerate import Accelerator
 from ..kernels.fused import FusedKernels, Piece, RowTape
 from ..kernels.row_optimizer import RowOptimizer
 from ..models.link_predictor import LinkPredictor
+from ..recipes.recipe import Recipe
+from ..recipes.stage import Stage
 from .hardware import repeatable
-from .recipe import Recipe
 from .run_state import Tensors
-from .stage import Stage
 
 
 class Updates(Protocol):

@@ -12,7 +12,7 @@ from ..models.base_config import TEXT_FORMS
 from ..models.errors import IHTError
 
 RECIPES = ("default", "paper")
-RECIPE_FILES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.yaml"))}
+RECIPE_FILES = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 AnyRecipe = TypeVar("AnyRecipe", bound="Recipe")
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from torch.nn import Parameter
 
+from ..batches.iht_collators import EncodeOnceCollator, IHTCollator, TableCollator
+from ..batches.samplers import ClusterSampler, QuerySampler, new_queries_per_entity
 from ..models.iht import IHTForLinkPrediction
 from ..models.iht_config import IHTConfig
 from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
-from .collators import EncodeOnceCollator, IHTCollator, TableCollator
 from .iht_recipe import IHTRecipe
-from .samplers import ClusterSampler, QuerySampler, new_queries_per_entity
 from .stage import TRAINED_PER_VALIDATED, Stage, encoder_weights
 from .transfer import carry_over
 

@@ -11,7 +11,7 @@ import torch
 from ..models.edges import Queries, find_sorted, sorted_unique
 from ..models.errors import IHTError
 from ..models.pretrain_kge import PretrainKGEForLinkPrediction
-from .collators import Batch, Rows, as_queries, new_rng
+from .iht_collators import Batch, Rows, as_queries, new_rng
 from .samplers import Subgraph
 
 SOURCES = ("tables", "tokens", "encodings")

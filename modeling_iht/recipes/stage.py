@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
+from ..batches.samplers import Sampler
 from ..kernels.row_optimizer import RowOptimizer
 from .recipe import Recipe
-from .samplers import Sampler
 
 # Training on a text costs three times as much as encoding it, so validation takes under a tenth of the time.
 TRAINED_PER_VALIDATED = 4

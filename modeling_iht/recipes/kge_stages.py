@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch.nn import Parameter
 
+from ..batches.kge_collators import PretrainKGECollator, SubgraphCollator
+from ..batches.samplers import ClusterSampler, QuerySampler, TripleSampler, new_queries_per_entity
 from ..kernels.row_optimizer import RowOptimizer
 from ..models.model_graph import ModelGraph
 from ..models.pretrain_kge import PretrainKGEForLinkPrediction
 from ..ranks import Ranks
-from .kge_collators import PretrainKGECollator, SubgraphCollator
 from .kge_recipe import KGERecipe
-from .samplers import ClusterSampler, QuerySampler, TripleSampler, new_queries_per_entity
 from .stage import TRAINED_PER_VALIDATED, Stage, encoder_weights
 from .transfer import carry_over
 from .untrained_entities import place_untrained_entities

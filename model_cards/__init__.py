@@ -1,1 +1,0 @@
-"""Card templates, and in runs/ the cards of runs really made."""
