@@ -4,5 +4,6 @@ from .errors import GraphError
 from .graph import KnowledgeGraph
 from .loading import load_graph
 from .sources.additions import read_additions
+from .sources.questions import read_questions, read_triples
 
-__all__ = ["GraphError", "KnowledgeGraph", "load_graph", "read_additions"]
+__all__ = ["GraphError", "KnowledgeGraph", "load_graph", "read_additions", "read_questions", "read_triples"]

@@ -130,6 +130,9 @@ class Convention(NamedTuple):
 SUGGESTIONS = Convention(
     dict(head="head", relation="relation", tail="tail"), ("rank", "probability", "score")
 )
+# The files of `iht predict` and `iht score`. Their ends vary, so they are known by their other columns.
+ANSWERS = Convention({}, ("score", "known"))
+ANSWER_COLUMNS = ({"query", "rank", "id", "score", "known"}, {"score", "tailscore", "headscore", "known"})
 # The first that fits is taken.
 CONVENTIONS = {
     "iht suggest": SUGGESTIONS,

@@ -58,6 +58,7 @@ class Grid(Table):
         self.start, self.first_row = preview[first]
         self.has_header = bool(fit) or self._is_unknown_header(rows[first:])
         self.above = [" ".join(filter(None, cells)) for cells in rows[:first]]
+        self.titles = [list(filter(None, cells)) for cells in rows[:first] if not self.is_comment(cells)]
         self.preview = [row for row in rows[first + self.has_header :] if not row[0].startswith("# ")]
         # A lone number is the count of rows.
         titles = [line for line in self.above if not (line.startswith(self.comment) or line.isdigit())]
@@ -106,16 +107,15 @@ class Grid(Table):
             for mark in (self.comment, "%"):
                 is_odd |= np.asarray(pc.starts_with(_column(rows, 0), mark))
             numbers, rows = _without(numbers, rows, is_odd, partial(self._is_no_data, width, request))
-            numbers, rows = _without(
-                numbers, rows, is_among(_column(rows, columns[0]), names), self._is_header
-            )
+            may_be_header = is_among(_column(rows, columns[0]), names)
+            numbers, rows = _without(numbers, rows, may_be_header, partial(self._is_header, request))
             yield numbers, [_column(rows, index) for index in columns]
 
     def _is_no_data(self, width: int, request: Request, number: int, cells: list[str]) -> bool:
         """A blank row is no row at all, and a comment is a dropped one. One that does not fit is an error."""
         if not any(map(str.strip, cells)):
             return True
-        if self.separator and self._is_comment_among_rows(cells, request):
+        if self.separator and not request.keeps_rows and self._is_comment_among_rows(cells, request):
             self.dropped["comment"] += 1
             if len(filled_columns(cells)) == width > 1:
                 self.notes.append(
@@ -129,10 +129,12 @@ class Grid(Table):
             raise self.error(number, f"expected {width} cells, but found {len(cells)} in {found}.")
         return False
 
-    def _is_header(self, number: int, cells: list[str]) -> bool:
+    def _is_header(self, request: Request, number: int, cells: list[str]) -> bool:
         if self.has_header and [*filter(None, map(word, cells))] == [
             *filter(None, map(word, self.first_row))
         ]:
+            if request.keeps_rows:
+                return False
             self.dropped["repeated header"] += 1
             return True
         if self.test(cells) == HeaderFit.CERTAIN:
@@ -141,6 +143,8 @@ class Grid(Table):
 
     def _may_be_short(self, cells: list[str], request: Request) -> bool:
         """Publishers of TSV and of node tables leave out empty cells at a row's end. Writers of CSV don't."""
+        if request.keeps_rows and not request.last_takes_rest:
+            return self._may_lack_cells(cells)
         if "head" not in request.columns:  # But "a some text" is an id and a text that lack their tab.
             return not (request.last_takes_rest and " " in cells[0].strip())
         if request.last_takes_rest or self.separator != "\t":
@@ -148,6 +152,13 @@ class Grid(Table):
         # If an earlier cell is the missing one, the last has slipped from the column that it resembles.
         last, looks = len(cells) - 1, self._looks
         return last not in request.columns.values() or _look(cells[-1]) not in looks[last + 1] - looks[last]
+
+    def _may_lack_cells(self, cells: list[str]) -> bool:
+        """People leave out the end that they ask for, as in "dog,is_a". A short row has other causes too."""
+        is_cut_at_a_line_break = cells[-1].startswith('"')
+        # One column of names, such as "hot dog" and "cat", looks like two where a name has a separator.
+        may_be_one_column = self.separator == " " or (len(cells) == 1 and not self.has_header)
+        return self.is_comment(cells) or not (is_cut_at_a_line_break or may_be_one_column)
 
     @cached_property
     def _looks(self) -> defaultdict[int, set[str]]:

@@ -1,7 +1,7 @@
 """What each column of a table is for, by its header and the user's flags. Where two readings fit, it asks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..arrays import matches
@@ -38,7 +38,7 @@ def find_layout(table: Table, options: ReadOptions, purpose: Purpose) -> Layout:
         return layout
     if not table.has_header and (known := by_ending(table.path)):
         header = Header(known.header.split())
-        chosen = _chosen(table, header, options)
+        chosen = flagged_columns(table, header, options)
         layout = _edge_layout(header, chosen | {"rest": len(header.cells) - 1}, known)
         return replace(layout, last_takes_rest=True, follows_flags=bool(chosen))
     # A table named "relations" may well hold edges.
@@ -61,7 +61,9 @@ def _by_names(table: Table, options: ReadOptions, purpose: Purpose) -> Layout | 
     is_node_table = len(nodes) > 1 or (nodes and (":id" in header.words or len(header.words) == 1))
     # Numbers apply to every table of edges, and names to any table that has them all.
     has_names = any(isinstance(column, str) for column in options.columns.values())
-    chosen = _chosen(table, header, options) if has_names or (heads and tails) or not is_node_table else {}
+    chosen = (
+        flagged_columns(table, header, options) if has_names or (heads and tails) or not is_node_table else {}
+    )
     if not (chosen or (heads and tails)):
         return node_layout if is_node_table else None
     if (options.header or is_numbering(header.cells)) and not (
@@ -72,7 +74,9 @@ def _by_names(table: Table, options: ReadOptions, purpose: Purpose) -> Layout | 
     columns = dict(chosen)
     for role, found in (("head", heads), ("tail", tails)):
         if role not in columns:
-            columns[role] = _only(table, role, [column for column in found if column not in chosen.values()])
+            columns[role] = only_column(
+                table, role, [column for column in found if column not in chosen.values()]
+            )
     has_usual_ends = ([columns["head"]], [columns["tail"]]) == (heads, tails)
     known = (header.convention if has_usual_ends else None) or _NO_CONVENTION
     if "relation" not in columns and not known.relation:
@@ -89,20 +93,29 @@ def _by_names(table: Table, options: ReadOptions, purpose: Purpose) -> Layout | 
 def _relation_column(
     table: Table, header: Header, ends: Columns, options: ReadOptions, are_flagged: bool
 ) -> Columns:
+    found = relation_candidates(table, header, ends.values(), options, are_flagged)
+    return (
+        {"relation": only_column(table, "relation", found)} if len(found) == 1 or not options.relation else {}
+    )
+
+
+def relation_candidates(
+    table: Table, header: Header, ends: Collection[int], options: ReadOptions, are_flagged: bool
+) -> list[int]:
     """A column called "type" or "label" yields to flags that name all else, and its cells have a say."""
-    found = header.relations(ends.values())
+    found = header.relations(ends)
     for column in (
         set(found).intersection(header.named((*names.VAGUE_RELATION_NAMES, "interaction")))
         if table.preview
         else ()
     ):
         # With --relation, an empty column does no harm, and its later rows may be filled.
-        is_needed = options.relation and len(found) == 1 and _are(table, column, "")
+        is_needed = options.relation and len(found) == 1 and cells_are(table, column, "")
         if (options.relation and are_flagged) or (
-            _are(table, column, f"|{names.NO_RELATION}") and not is_needed
+            cells_are(table, column, f"|{names.NO_RELATION}") and not is_needed
         ):
             found.remove(column)
-    return {"relation": _only(table, "relation", found)} if len(found) == 1 or not options.relation else {}
+    return found
 
 
 def _has_doubtful_ends(table: Table, header: Header, columns: Columns) -> bool:
@@ -114,10 +127,12 @@ def _has_doubtful_ends(table: Table, header: Header, columns: Columns) -> bool:
     if not 0 <= before < min(columns["head"], columns["tail"]) or before in columns.values():
         return False
     is_a_key = header.stem(before) != header.words[before] or header.words[before] in ("", "key", "name")
-    return ends not in names.PLAINEST_END_NAMES and not (is_a_key or _are(table, before, f"|{names.MEASURE}"))
+    return ends not in names.PLAINEST_END_NAMES and not (
+        is_a_key or cells_are(table, before, f"|{names.MEASURE}")
+    )
 
 
-def _chosen(table: Table, header: Header, options: ReadOptions) -> Columns:
+def flagged_columns(table: Table, header: Header, options: ReadOptions) -> Columns:
     """The flags' columns, or none if the table lacks a named one: they may be meant for another file."""
     chosen = {}
     for role, column in options.columns.items():
@@ -125,7 +140,7 @@ def _chosen(table: Table, header: Header, options: ReadOptions) -> Columns:
             return {}
         if found[0] >= len(header.cells):
             raise UnknownColumns(f"{table.where} has no column {column}. {table.list_columns()}")
-        chosen[role] = _only(table, role, found)
+        chosen[role] = only_column(table, role, found)
     if len(set(chosen.values())) < len(chosen):
         raise GraphError("The column flags must name different columns.")
     return chosen
@@ -169,7 +184,7 @@ def _with_marks(layout: Layout, marks: dict[int, Mark]) -> Layout:
 def _text_by_position(table: Table, purpose: Purpose) -> Layout:
     """An id and its text, or a name and its number in either order."""
     filled = usual_columns(table.preview)
-    numbers = [column for column in filled if _are(table, column, r"\d+")]
+    numbers = [column for column in filled if cells_are(table, column, r"\d+")]
     is_named_so = purpose.text == names.DICTIONARY
     if len(filled) == 2 and (is_named_so or (len(numbers) == 1 and table.name in ("entities", "relations"))):
         is_last = table.name.lower().endswith(("2id", "to_id")) or filled[0] not in numbers
@@ -189,7 +204,7 @@ def _edges_by_position(table: Table, options: ReadOptions) -> Layout:
     """Head, relation and tail in this order, less what the flags give. Weights and times may follow."""
     width = max(map(len, [table.first_row, *table.preview]))
     header = Header(table.first_row if table.has_header else [""] * width)
-    chosen = _chosen(table, header, options)
+    chosen = flagged_columns(table, header, options)
     roles = [role for role in (("head", "tail") if options.relation else COLUMN_FLAGS) if role not in chosen]
     filled = filled_columns(table.first_row) if table.has_header else usual_columns(table.preview)
     free = [column for column in filled if column not in chosen.values()]
@@ -198,7 +213,7 @@ def _edges_by_position(table: Table, options: ReadOptions) -> Layout:
         len(chosen) < len(options.columns)
         or len(free) < len(roles)
         or (table.has_header and not (options.relation or options.header or is_numbering(table.first_row)))
-        or (roles and not all(_are(table, column, f"|{names.MEASURE}") for column in spare))
+        or (roles and not all(cells_are(table, column, f"|{names.MEASURE}") for column in spare))
         or (len(roles) == 2 and spare and _are_numbered_triples(table, free[:3]))
     )
     if is_unclear:
@@ -217,14 +232,14 @@ def _edges_by_position(table: Table, options: ReadOptions) -> Layout:
 def _are_numbered_triples(table: Table, columns: Sequence[int]) -> bool:
     """Then the second column, with its few values, is the relation and not the tail."""
     _, second, third = (len(table.sample(column).unique()) for column in columns)
-    return 2 * second <= third and all(_are(table, column, names.INTEGER) for column in columns)
+    return 2 * second <= third and all(cells_are(table, column, names.INTEGER) for column in columns)
 
 
-def _are(table: Table, column: int, pattern: str) -> bool:
+def cells_are(table: Table, column: int, pattern: str) -> bool:
     return bool(matches(table.sample(column), pattern).all())
 
 
-def _only(table: Table, role: str, found: Sequence[int]) -> int:
+def only_column(table: Table, role: str, found: Sequence[int]) -> int:
     if len(found) == 1:
         return found[0]
     choices = " or ".join(excerpt(table.first_row[column]) for column in found)
@@ -233,11 +248,19 @@ def _only(table: Table, role: str, found: Sequence[int]) -> int:
     raise GraphError(f"In {table.where}, {problem}. {table.list_columns()} Name it with {advice}.")
 
 
-def _unknown(table: Table, options: ReadOptions) -> UnknownColumns:
-    header, listed = Header(table.first_row), table.list_columns()
+def missing_column(table: Table, options: ReadOptions) -> UnknownColumns | None:
+    """The error for a name that a flag gives and the table lacks."""
+    header = Header(table.first_row)
     for column in options.columns.values():
         if isinstance(column, str) and not header.columns_called(column):
-            return UnknownColumns(f"{table.where} has no column {excerpt(column)}. {listed}")
+            return UnknownColumns(f"{table.where} has no column {excerpt(column)}. {table.list_columns()}")
+    return None
+
+
+def _unknown(table: Table, options: ReadOptions) -> UnknownColumns:
+    if missing := missing_column(table, options):
+        return missing
+    listed = table.list_columns()
     if len(usual_columns(table.preview)) == 2 and options.relation is None:
         return UnknownColumns(
             f"{table.where} has two columns. {listed} If they are head and tail, name their "

@@ -15,9 +15,9 @@ from ..files.unpacking import ending, unpacked_name
 from ..fragment import Fragment
 from ..options import COLUMN_FLAGS, ReadOptions
 from . import delimited, json_tables, networks, workbooks
-from .conventions import PURPOSES, VAGUE_RELATION_NAMES, Purpose
+from .conventions import PURPOSES, Purpose
 from .frames import memory_tables
-from .header import header_fit, word
+from .header import header_fit
 from .layout import UnknownColumns, find_layout
 from .records import read_parquet
 from .rows import RowReader
@@ -54,9 +54,7 @@ class TableReader:
             )
         with ExitStack() as stack:
             test = partial(header_fit, options=options, expects_text=expects_text)
-            tables = [table for table in _tables(path, content, test, options, stack) if table.first_row]
-            if not tables:
-                raise UnknownColumns(f"{path} is empty.")
+            tables = open_tables(path, content, test, options, stack)
             fragments = self._read_sheets(tables, options, text_for)
         if not any(len(fragment.triples) or fragment.text_rows or fragment.dropped for fragment in fragments):
             raise GraphError(f"{path} has a header, but no rows.")
@@ -102,14 +100,20 @@ class TableReader:
             raise GraphError(f"No table of edges has the columns of {flags}.{self.describe_tables()}")
         if options.relation and not any(reader.uses_relation_flag for reader in edge_tables):
             for reader in edge_tables:
-                if word(name := reader.name_of("relation")) in VAGUE_RELATION_NAMES:
-                    raise GraphError(
-                        f"The relation in {reader.table.where} may be its column {excerpt(name)}. To use it, "
-                        "leave out --relation. To ignore it, also give --head_column and --tail_column."
-                    )
+                reader.refuse_vague_relation("--head_column and --tail_column")
 
     def describe_tables(self) -> str:
         return "".join(f" {reader.table.where}: {reader.table.list_columns()}" for reader in self._read[:5])
+
+
+def open_tables(
+    path: Path, content: Any, test: HeaderTest, options: ReadOptions, stack: ExitStack
+) -> list[Table]:
+    """The sheets that are not empty. They can be read until `stack` is closed."""
+    tables = [table for table in _tables(path, content, test, options, stack) if table.first_row]
+    if not tables:
+        raise UnknownColumns(f"{path} is empty.")
+    return tables
 
 
 def _tables(

@@ -30,6 +30,9 @@ class FieldTable(Table):
 
     def batches(self, request: Request) -> Iterator[Batch]:
         for numbers, columns in self.fields(list(request.columns.values())):
+            if request.keeps_rows:
+                yield numbers, columns
+                continue
             is_filled = ~np.all(list(map(is_blank, columns)), axis=0)
             # Its other fields were not read, and may be filled.
             self.dropped["empty in every column that is read"] += len(numbers) - int(is_filled.sum())

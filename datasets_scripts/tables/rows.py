@@ -8,18 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Mask, Strings, is_among, is_blank, joined, matches, numbered
-from ..errors import excerpt
+from ..errors import GraphError, excerpt
 from ..fragment import SPACE_MARK, ColumnIds, Fragment
 from ..options import ReadOptions
 from . import conventions as names
 from . import doubts
 from .conventions import SUGGESTIONS, Purpose
-from .header import id_space, kind_of
+from .header import id_space, kind_of, word
 from .layout import Layout
 from .marks import edge_groups
 from .table import NO_ID, Request, Table, rows_where
 
-# `iht suggest` puts an apostrophe before what a spreadsheet would take for a formula.
+# Our own files put an apostrophe before what a spreadsheet would take for a formula.
 _GUARDED_FORMULA = r"^'('*[\s\pZ\v\x1c-\x1f\x85]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 _PYTHON_LIST = r"""\[['"].*['"]\]"""  # as pandas writes one
 _QUALIFIED_ID = r"[a-z][\w.]*:\S+"
@@ -29,15 +29,13 @@ class RowReader:
     def __init__(self, table: Table, layout: Layout, options: ReadOptions, purpose: Purpose) -> None:
         self.table, self.layout, self.options, self.purpose = table, layout, options, purpose
         self.columns, self.convention = layout.columns, layout.convention
-        self.is_exact = options.spellings == "keep" or self.convention is SUGGESTIONS
+        self.is_ours = self.convention in (SUGGESTIONS, names.ANSWERS)
+        self.is_exact = options.spellings == "keep" or self.is_ours
         self.uses_relation_flag = "relation" not in self.columns
 
     def read(self) -> list[Fragment]:
         """One fragment for the table's nodes, and one for each group of its edges."""
-        table = self.table
-        cells = table.read(Request(self.columns, self.is_exact, self.layout.last_takes_rest))
-        for role in self.columns if self.convention is SUGGESTIONS and table.separator else ():
-            cells = _replaced(cells, role, pc.replace_substring_regex(cells[role], _GUARDED_FORMULA, r"\1"))
+        table, cells = self.table, self.cells()
         is_node, fragments = self._are_nodes(cells), []
         if is_node.any():
             fragments.append(self._nodes(rows_where(cells, is_node)))
@@ -50,6 +48,21 @@ class RowReader:
             obsolete = cells.filter(matches(cells["obsolete"], names.YES) & ~is_blank(cells["id"]))
             first.obsolete = set(self._ids(obsolete, "id")[0].to_pylist())
         return fragments or [first]
+
+    def cells(self, keeps_rows: bool = False) -> pa.Table:
+        """The "number" of each row, and a column for each role."""
+        cells = self.table.read(Request(self.columns, self.is_exact, self.layout.last_takes_rest, keeps_rows))
+        for role in self.columns if self.is_ours and self.table.separator else ():
+            cells = _replaced(cells, role, pc.replace_substring_regex(cells[role], _GUARDED_FORMULA, r"\1"))
+        return cells
+
+    def refuse_vague_relation(self, flags: str) -> None:
+        """For a table in which --relation changed nothing. `flags` are those that name its ends."""
+        if word(name := self.name_of("relation")) in names.VAGUE_RELATION_NAMES:
+            raise GraphError(
+                f"The relation in {self.table.where} may be its column {excerpt(name)}. To use it, "
+                f"leave out --relation. To ignore it, also give {flags}."
+            )
 
     def _are_nodes(self, cells: pa.Table) -> Mask:
         if not {"id", "head"} <= self.columns.keys():
@@ -121,19 +134,25 @@ class RowReader:
         ids, places = numbered(values)
         mangled = "" if self.is_exact else f"{names.EXCEL_ERROR}|{names.ROUNDED_NUMBER}"
         for place in np.flatnonzero(matches(ids, rf"\s*|{NO_ID}.*|.*\n.*|{mangled}")):
-            if problem := self._problem(ids[place].as_py(), role):
+            if problem := self.problem(ids[place].as_py(), role):
                 self.table.refuse(cells, places == place, problem)
         if role == "relation" or self.purpose.describes == "relation":
             return ids, places
-        if f"{role}.prefix" in self.columns:
-            return numbered(pc.binary_join_element_wise(cells[f"{role}.prefix"], values, ":"))
+        if (prefixed := self.prefixed(cells, role)) is not None:
+            return numbered(prefixed)
         space = id_space(self.name_of(role))
-        if self.options.id_spaces == "separate":
-            return numbered(self._in_own_space(cells, role, space or self._kind(role)))
         is_marked = space and self.options.id_spaces is None
         return pc.binary_join_element_wise(space, ids, SPACE_MARK) if is_marked else ids, places
 
-    def _problem(self, id_: str, role: str) -> str | None:
+    def prefixed(self, cells: pa.Table, role: str) -> Strings | None:
+        """The entities' ids as in "grower:1", if the table or --id_spaces gives them a prefix."""
+        if f"{role}.prefix" in self.columns:
+            return pc.binary_join_element_wise(cells[f"{role}.prefix"], cells[role], ":")
+        if self.options.id_spaces == "separate":
+            return self._in_own_space(cells, role, id_space(self.name_of(role)) or self._kind(role))
+        return None
+
+    def problem(self, id_: str, role: str) -> str | None:
         if not id_.strip():
             return f"the {role} (column {self.columns[role] + 1}) is empty."
         if id_.startswith(NO_ID):

@@ -41,6 +41,7 @@ class Request(NamedTuple):
     columns: Mapping[str, int]  # By their role, such as "head" or "head.name".
     is_exact: bool = False  # Ids keep the spaces around them.
     last_takes_rest: bool = False  # Further separators in a line belong to the last of these columns.
+    keeps_rows: bool = False  # Comments, repeated headers and rows that lack cells are data too.
 
 
 @dataclass
@@ -55,6 +56,7 @@ class Table:
     preview: Sequence[Sequence[str]] = ()  # The first rows of data.
     start: int = 0  # The number of the first row.
     above: Sequence[str] = ()  # The titles and comments above the first row.
+    titles: Sequence[Sequence[str]] = ()  # The filled cells of those that are no comments.
     separator: str = ""  # Only a text file has one, and only there can a cell slip into another column.
     notes: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
