@@ -4,11 +4,15 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from datasets_scripts import prepared
+
+from ..models.checkpoint import SAVED_FILES
 from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
 from ..models.saving import claimed, move_into_place, scratch
 
 
@@ -35,6 +39,47 @@ def check_writable(path: str | Path) -> None:
         if not folder.is_dir():
             raise IHTError(f"Cannot write {path}: {folder} is not a folder.")
         tempfile.TemporaryFile(dir=folder).close()
+
+
+def check_new_file(
+    model: LinkPredictor, path: str | Path, overwrite: bool, inputs: Iterable[str | Path] = ()
+) -> None:
+    """Refuses an unwritable place, an input, and without `overwrite` any file that holds something."""
+    check_writable(path)
+    file = Path(path)
+    if file.exists() and any(os.path.exists(given) and file.samefile(given) for given in inputs):
+        raise IHTError(f"Cannot write {path}: it is an input of this command. Choose another name.")
+    if has_content(file):
+        check_no_input(model, file, is_ours=False)
+        if not overwrite:
+            raise IHTError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
+
+
+def has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def check_no_input(model: LinkPredictor, path: Path, is_ours: bool) -> None:
+    """`is_ours` says that the file is known to be our own earlier output."""
+    if _is_input(model, Path(os.path.realpath(path)), is_ours):
+        raise IHTError(
+            f"Cannot write {path}: it is part of a model or a prepared graph, or has the name of a file that "
+            "this model was made from. An input is never replaced, so choose another name."
+        )
+
+
+def _is_input(model: LinkPredictor, file: Path, is_ours: bool) -> bool:
+    """A checkpoint holds no local path, so it knows its source files only by their base names and sizes."""
+    if file.name in SAVED_FILES and file.parent == Path(model.name_or_path).resolve():
+        return True
+    if prepared.is_prepared(file.parent) and file.name in prepared.TABLE_FILES.values():
+        return True
+    sources = [tuple(source) for source in getattr(model.config, "source_files", ())]
+    if is_ours:  # out/links.csv may be written again and again, though the model learned from data/links.csv
+        return (file.name, file.stat().st_size) in sources
+    record = model.training_record()
+    counted = record["dataset"].get("rows", ()) if record else ()
+    return file.name in {*(name for name, _ in sources), *(count["file"] for count in counted)}
 
 
 @contextmanager

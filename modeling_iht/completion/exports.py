@@ -1,21 +1,22 @@
-"""Writing suggestions in the format that a file's ending names."""
+"""Writing suggestions, and other tables, in the format that a file's ending names."""
 
 import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .destinations import check_ending, check_writable, staged_files
-from .suggestion_columns import COLUMNS, FIGURES, LABELS, Row, flat_cells
+from .suggestion_columns import COLUMNS, FIGURES, LABELS, Columns, Row, flat_cells
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".ttl")
 # Some spreadsheets trim a cell first, and East Asian Excel also runs the full-width signs.
 # Leading apostrophes count too, so that a reader can always take one away and get the very text back.
 FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+TRIPLES_TYPE = pa.list_(pa.struct([(column, pa.string()) for column in LABELS]))
+PATHS_TYPE = pa.list_(pa.struct([("weight", pa.float64()), ("triples", TRIPLES_TYPE)]))
 
 
 def check_destination(path: str | Path) -> None:
@@ -29,47 +30,61 @@ def write_suggestions(rows: Sequence[Row], path: str | Path, ids_are_iris: bool 
     check_destination(path)
     with staged_files(path) as (draft,):
         match draft.suffix.lower():
-            case ".csv":  # without the byte-order mark, Excel assumes a local encoding
-                _write_delimited(rows, draft, "excel", "utf-8-sig")
-            case ".tsv":
-                _write_delimited(rows, draft, "excel-tab", "utf-8")
             case ".parquet":
-                _write_parquet(rows, draft)
-            case ".xlsx":
-                from .xlsx_export import write_xlsx
-
-                write_xlsx(rows, draft)
+                write_parquet(pa.Table.from_pylist(list(rows), parquet_schema()), draft)
             case ".ttl":
                 from .turtle_export import write_turtle
 
                 write_turtle(rows, draft, ids_are_iris)
+            case _:
+                lines = list(map(flat_cells, rows))
+                columns: Columns = {
+                    name: [line[place] for line in lines] for place, name in enumerate(COLUMNS)
+                }
+                write_spreadsheet(columns, parquet_schema(), draft, "Suggestions")
 
 
-def _write_delimited(rows: Sequence[Row], path: Path, dialect: str, encoding: str) -> None:
+def write_spreadsheet(columns: Columns, schema: pa.Schema, path: Path, title: str) -> None:
+    """CSV, TSV or a workbook with a sheet of this title. What is a list in `schema` must come as text."""
+    match path.suffix.lower():
+        case ".csv":  # without the byte-order mark, Excel assumes a local encoding
+            _write_delimited(columns, schema, path, "excel", "utf-8-sig")
+        case ".tsv":
+            _write_delimited(columns, schema, path, "excel-tab", "utf-8")
+        case ".xlsx":
+            from .xlsx_export import write_xlsx
+
+            write_xlsx(columns, schema, path, title)
+
+
+def _write_delimited(columns: Columns, schema: pa.Schema, path: Path, dialect: str, encoding: str) -> None:
+    safe = [
+        cells if pa.types.is_primitive(schema.field(name).type) else _never_formulas(cells)
+        for name, cells in columns.items()
+    ]
     with path.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file, dialect)
-        writer.writerow(COLUMNS)
-        writer.writerows(map(_never_a_formula, flat_cells(row)) for row in rows)
+        writer.writerow(columns)
+        writer.writerows(zip(*safe, strict=True))
 
 
-def _never_a_formula(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+def _never_formulas(texts: Sequence[str | None]) -> Sequence[str | None]:
+    formulas = {text for text in set(texts) if text and FORMULA.match(text)}
+    return [f"'{text}" if text in formulas else text for text in texts] if formulas else texts
 
 
 def parquet_schema() -> pa.Schema:
-    labels = [(column, pa.string()) for column in LABELS]
-    triples = pa.list_(pa.struct(labels))
     return pa.schema(
         [
             ("rank", pa.int64()),
-            *labels,
+            *((column, pa.string()) for column in LABELS),
             *((column, pa.float64()) for column in FIGURES),
-            ("paths", pa.list_(pa.struct([("weight", pa.float64()), ("triples", triples)]))),
-            ("similar", triples),
+            ("paths", PATHS_TYPE),
+            ("similar", TRIPLES_TYPE),
         ]
     )
 
 
-def _write_parquet(rows: Sequence[Row], path: Path) -> None:
+def write_parquet(table: pa.Table, path: Path) -> None:
     with path.open("wb") as file:
-        pq.write_table(pa.Table.from_pylist(list(rows), parquet_schema()), file)
+        pq.write_table(table, file)

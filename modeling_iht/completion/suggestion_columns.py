@@ -1,8 +1,10 @@
 """A suggestion's fields in the order that files give them, and its evidence as text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 Row = dict[str, Any]
+Columns = dict[str, Sequence[Any]]  # each column's cells, with None for an empty one
 
 IDS = ("head", "relation", "tail")
 LABELS = tuple(column for part in IDS for column in (part, f"{part}_name"))
@@ -18,10 +20,14 @@ def path_text(path: Row) -> str:
     return f"{'; '.join(map(triple_text, path['triples']))} (weight {path['weight']:.3g})"
 
 
+def paths_text(paths: Sequence[Row]) -> str:
+    return " | ".join(map(path_text, paths))
+
+
 def flat_cells(row: Row) -> list[Any]:
     """One number or string for each of `COLUMNS`."""
     evidence = {
-        "paths": " | ".join(map(path_text, row["paths"])),
+        "paths": paths_text(row["paths"]),
         "similar": " | ".join(map(triple_text, row["similar"])),
     }
     return [evidence.get(column, row[column]) for column in COLUMNS]

@@ -1,44 +1,55 @@
-"""Suggestions as an Excel workbook, with every label in a string cell."""
+"""A table as an Excel workbook, with every label in a string cell."""
 
-from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 
+import pyarrow as pa
 from xlsxwriter import Workbook
 from xlsxwriter.worksheet import Worksheet
 
 from ..models.errors import IHTError
-from .suggestion_columns import COLUMNS, FIGURES, IDS, Row, flat_cells
+from .suggestion_columns import IDS, Columns
 
 CELL_LENGTH = 32_767  # in UTF-16 code units
 CUT_MARK = "… [cut]"
-WIDTHS = {"rank": 8, "head_name": 36, "tail_name": 36, "paths": 80, "similar": 80}
+MAX_ROWS = (1 << 20) - 1  # below the header
+WIDTHS = dict.fromkeys(("query", "rank", "known"), 8)
+WIDTHS |= dict.fromkeys(("name", "head_name", "tail_name", "head_text", "tail_text"), 36)
+WIDTHS |= dict.fromkeys(("paths", "similar", "error"), 80)
+# The text format keeps "=A1" and "007" as they are even after someone edits the cell.
+FORMATS = {pa.int64(): "0", pa.float64(): "0.000", pa.string(): "@"}
 
 
-def write_xlsx(rows: Sequence[Row], path: Path) -> None:
+def write_xlsx(columns: Columns, schema: pa.Schema, path: Path, title: str) -> None:
+    row_count = max(map(len, columns.values()))
+    if row_count > MAX_ROWS:  # XlsxWriter would leave out the rest without a word
+        raise IHTError(
+            f"{path.name} would have {row_count:,} rows, but Excel allows {MAX_ROWS:,} below the header. "
+            "Write .csv or .parquet instead."
+        )
     packed = BytesIO()  # XlsxWriter would disguise a full disk's error, and leave temporary files behind
     book = Workbook(packed, {"in_memory": True, "use_zip64": True})
-    sheet = _add_sheet(book, len(rows))
-    for line, row in enumerate(rows, 1):
-        for place, (column, cell) in enumerate(zip(COLUMNS, flat_cells(row), strict=True)):
+    sheet = _add_sheet(book, title, schema, row_count)
+    for line, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        for place, (column, cell) in enumerate(zip(columns, cells, strict=True)):
             if isinstance(cell, str):
                 _write_text(sheet, line, place, _fitted(cell, column))
-            else:
+            elif isinstance(cell, bool):
+                sheet.write_boolean(line, place, cell)
+            elif cell is not None:
                 sheet.write_number(line, place, cell)
     book.close()
     path.write_bytes(packed.getbuffer())
 
 
-def _add_sheet(book: Workbook, row_count: int) -> Worksheet:
-    sheet = book.add_worksheet("Suggestions")
-    # The text format keeps "=A1" and "007" as they are even after someone edits the cell.
-    formats = {"rank": "0"} | dict.fromkeys(FIGURES, "0.000") | dict.fromkeys(("paths", "similar"), "General")
-    for place, column in enumerate(COLUMNS):
-        style = book.add_format({"num_format": formats.get(column, "@")})
-        sheet.set_column(place, place, WIDTHS.get(column, 20), style)
-    sheet.write_row(0, 0, COLUMNS, book.add_format({"bold": True, "bottom": 1}))
+def _add_sheet(book: Workbook, title: str, schema: pa.Schema, row_count: int) -> Worksheet:
+    sheet = book.add_worksheet(title)
+    for place, column in enumerate(schema):
+        style = book.add_format({"num_format": FORMATS.get(column.type, "General")})
+        sheet.set_column(place, place, WIDTHS.get(column.name, 20), style)
+    sheet.write_row(0, 0, schema.names, book.add_format({"bold": True, "bottom": 1}))
     sheet.freeze_panes(1, 0)
-    sheet.autofilter(0, 0, row_count, len(COLUMNS) - 1)
+    sheet.autofilter(0, 0, row_count, len(schema) - 1)
     sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
     return sheet
 
@@ -47,7 +58,7 @@ def _fitted(text: str, column: str) -> str:
     units = text.encode("utf-16-le")
     if len(units) <= 2 * CELL_LENGTH:
         return text
-    if column in IDS:  # cut short, it would name something else
+    if column in (*IDS, "id"):  # cut short, it would name something else
         raise IHTError(
             f"The id {text[:40]!r}... is longer than the {CELL_LENGTH:,} characters that Excel allows in a "
             "cell. Write .csv or .parquet instead."
