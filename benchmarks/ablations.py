@@ -18,6 +18,7 @@ from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph, load_graph
 from modeling_iht import TrainingArguments, evaluate_model, train
+from modeling_iht.recipes.iht_recipe import IHTRecipe
 
 # No run drops layers to suit its budget, and smaller batches leave the encoder enough steps.
 SCALED_DOWN = {"entity_layers": 6, "batch_entities": 96}
@@ -33,7 +34,7 @@ ROWS = {
     "table-stage-only": {"stages": "table"},
     "encode-once-only": {"stages": "encode_once"},
     "paper-batches": {"stages": "paper", "batch_size": 16, "negatives": 64},
-    "early-fusion": {"early_fusion": True, "batch_size": 16, "negatives": 64},
+    "early-fusion": {"early_fusion": True, "stages": "paper", "batch_size": 16, "negatives": 64},
     "no-neighbours": {"num_neighbors": 0},
     "random-init": {"random_init": True},
     "names-only": {"entity_text": "names"},
@@ -58,7 +59,8 @@ def connected_part(graph, entities):
 
 def measure(graph, minutes, seed=0, **settings):
     with tempfile.TemporaryDirectory() as folder:
-        settings = SCALED_DOWN | settings
+        idle = IHTRecipe().updated(settings).idle_settings(SCALED_DOWN)
+        settings = {name: value for name, value in SCALED_DOWN.items() if name not in idle} | settings
         record = train(graph, TrainingArguments(folder, settings=settings, seed=seed, max_minutes=minutes))
         model = AutoModel.from_pretrained(folder)
         found = {

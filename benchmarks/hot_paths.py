@@ -91,10 +91,10 @@ def rounding(model, graph):
 
 def products(accelerator, model, recipe, graph):
     for stage in reversed(build_stages(recipe, model, graph.validation, 0, ALONE)):  # while the table holds
-        runner, steps = StageRunner(accelerator, model, stage, recipe), 3 if stage.texts_per_step else 30
-        runner.step([0, 0], 0.0)  # at no progress the rates are 0, so the weights stay
+        runner, steps = StageRunner(accelerator, model, stage, recipe, 0), 3 if stage.texts_per_step else 30
+        runner.step(0.0)  # at no progress the rates are 0, so the weights stay
         with torch.profiler.profile() as profile:
-            whole = sum(seconds(runner.step, [0, step], 0.0) for step in range(steps))
+            whole = sum(seconds(runner.step, 0.0) for _ in range(steps))
         share = sum(e.self_cpu_time_total for e in profile.key_averages() if e.key in PRODUCTS) / 1e6 / whole
         print(f"{stage.name}: {share:.0%} in matrix products ({verdict(share >= 0.8)} 80%)", flush=True)
 
@@ -120,7 +120,7 @@ def main():
     parser.add_argument("dataset")
     arguments = parser.parse_args()
     graph, model = load_graph(arguments.dataset), AutoModel.from_pretrained(arguments.checkpoint)
-    recipe = resolve_recipe("default", {}, graph, False, print)
+    recipe = resolve_recipe("default", {}, graph, False)
     keep_free_memory()
     start_up(arguments.checkpoint, graph)
     products(make_accelerator("no", [], Path()), model, recipe, graph)

@@ -8,38 +8,22 @@ disk. Finished parts are kept. Run nothing else meanwhile.
 
 import argparse
 import json
-import string
 import subprocess
 import time
 from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
-import torch
+from random_encoder import save_random_encoder
 from runs import IHT, remembered, timed, verdict
-from synthetic_graph import WORDS, write_wikidata5m
-from transformers import AutoModel, BertConfig, BertTokenizer
+from synthetic_graph import write_wikidata5m
+from transformers import AutoModel
 
 from datasets_scripts import load_graph
 from modeling_iht import evaluate_model
 
 STEPS, TRIPLES, WIDTH = 200, 250, 64
 MOST_GB, MOST_PREPARE_MINUTES, MOST_STEP_RATIO, MOST_RATIO = 12, 15, 1.3, 12
-
-
-def save_tiny_encoder(folder):
-    pieces = [*string.ascii_lowercase, *string.digits, *string.punctuation]
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces, *(f"##{p}" for p in pieces), *WORDS]
-    vocabulary = {token: number for number, token in enumerate(dict.fromkeys(tokens))}
-    BertTokenizer(vocab=vocabulary).save_pretrained(folder)
-    sizes = {
-        "hidden_size": WIDTH,
-        "intermediate_size": WIDTH,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 1,
-    }
-    torch.manual_seed(0)
-    AutoModel.from_config(BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
 
 
 def ranking_seconds(model, prepared):
@@ -79,7 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output_dir", type=Path)
     folder = parser.parse_args().output_dir
-    save_tiny_encoder(folder / "tiny-encoder")
+    save_random_encoder(folder / "tiny-encoder", WIDTH, 1, inner_width=WIDTH)
     started = time.perf_counter()
     subprocess.run([*IHT, "--help"], check=True, capture_output=True)
     start = time.perf_counter() - started  # left out of the ratios, which it would flatter

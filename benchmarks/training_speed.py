@@ -30,12 +30,13 @@ def queries_per_second(accelerator, recipe, graph, seconds, activation_bytes=Non
     if stage.reads_encodings:  # a step takes the same time whatever the table holds
         shape = graph.num_entities, model.config.encoder_config.hidden_size
         model.set_encodings(torch.nn.functional.normalize(torch.randn(shape, device=accelerator.device)))
-    runner = StageRunner(accelerator, model, stage, recipe)
-    runner.step([0, 0], 0.05)
-    started, queries, step = time.perf_counter(), 0, 1
-    while time.perf_counter() - started < seconds:
-        queries += runner.step([0, step], 0.05)[1]
-        step += 1
+    with StageRunner(accelerator, model, stage, recipe) as runner:
+        float(runner.step(0.05)[0])
+        started, queries = time.perf_counter(), 0
+        while time.perf_counter() - started < seconds:
+            loss, count = runner.step(0.05)
+            queries += count
+        float(loss)  # waits for the device
     return queries / (time.perf_counter() - started)
 
 
@@ -51,7 +52,7 @@ def main():
 
     graph, accelerator = load_graph(arguments.dataset), make_accelerator(None, [], Path())
     on_gpu = accelerator.device.type == "cuda"
-    default = resolve_recipe("default", {"text_encoder": arguments.text_encoder}, graph, on_gpu, print)
+    default = resolve_recipe("default", {"text_encoder": arguments.text_encoder}, graph, on_gpu)
     # The default model on the paper's batches, so that nothing differs but what a batch is made of.
     batches = {name: getattr(PAPER, name) for name in ("stages", "batch_size", "negatives", "num_neighbors")}
 

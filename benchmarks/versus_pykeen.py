@@ -116,14 +116,14 @@ def measure_speed(graph, scorer, norm):
 def training_rate(graph, scorer, settings):
     """Whole steps, from sampling to the update. A triple that is asked both ways counts once."""
     accelerator = make_accelerator("no", [], Path())
-    recipe = resolve_recipe(scorer, "default", settings | {"text_encoder": "none"}, graph, False, print)
+    recipe = resolve_recipe(scorer, "default", settings | {"text_encoder": "none"}, graph, False)
     model = build_model(recipe, ModelGraph.from_knowledge_graph(graph)).to(accelerator.device)
     (stage,) = build_stages(recipe, model, graph.validation, seed=0, ranks=ALONE)
     runner = StageRunner(accelerator, model, stage, recipe)
-    runner.step([0, 0], 0.2)
+    runner.step(0.2)
     started, triples = time.perf_counter(), 0
     while time.perf_counter() - started < SECONDS:
-        triples += runner.step([1, triples], 0.2)[1]
+        triples += runner.step(0.2)[1]
     return model, triples / (2 if recipe.negative_sampling == "shared" else 1) / (
         time.perf_counter() - started
     )

@@ -9,12 +9,15 @@ with collector_paused():
     from transformers import AutoConfig, AutoModel
     from transformers.pipelines import PIPELINE_REGISTRY
 
+    from . import logs  # noqa: F401
     from .completion.pipeline import LinkPredictionPipeline
+    from .kernels.fast import EXACT, FAST
     from .models.errors import IHTError
     from .models.iht import IHTForLinkPrediction, IHTModel
     from .models.iht_config import IHTConfig
     from .models.kge_config import PretrainKGEConfig
     from .models.pretrain_kge import PretrainKGEForLinkPrediction
+    from .models.scorers import Scorer, register_scorer
 
 if TYPE_CHECKING:
     from .batches.iht_collators import EncodeOnceCollator, IHTCollator, TableCollator
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from .batches.samplers import ClusterSampler
     from .completion.outputs import write_outputs
     from .completion.suggestions import suggest
+    from .completion.vectors import export_vectors
     from .evaluation.classification import classify_triples
     from .evaluation.link_prediction import evaluate_model
     from .evaluation.metric import LinkPredictionMetric
@@ -31,6 +35,7 @@ if TYPE_CHECKING:
 for _model in (IHTForLinkPrediction, PretrainKGEForLinkPrediction):
     AutoConfig.register(_model.config_class.model_type, _model.config_class, exist_ok=True)
     AutoModel.register(_model.config_class, _model, exist_ok=True)
+    _model.fast_kernels, _model.exact_kernels = FAST, EXACT
 PIPELINE_REGISTRY.register_pipeline(
     "link-prediction", LinkPredictionPipeline, pt_model=AutoModel, type="text"
 )
@@ -46,6 +51,7 @@ _LAZY = {
     "TrainingArguments": "training.arguments",
     "classify_triples": "evaluation.classification",
     "evaluate_model": "evaluation.link_prediction",
+    "export_vectors": "completion.vectors",
     "suggest": "completion.suggestions",
     "train": "training.run",
     "write_outputs": "completion.outputs",
@@ -64,10 +70,13 @@ __all__ = [
     "PretrainKGECollator",
     "PretrainKGEConfig",
     "PretrainKGEForLinkPrediction",
+    "Scorer",
     "TableCollator",
     "TrainingArguments",
     "classify_triples",
     "evaluate_model",
+    "export_vectors",
+    "register_scorer",
     "suggest",
     "train",
     "write_outputs",

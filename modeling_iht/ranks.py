@@ -1,6 +1,7 @@
 """The processes of one job: how they divide work, and agree."""
 
 import gc
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,10 +11,6 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import distributed
-
-from datasets_scripts import GraphError
-
-from .models.errors import IHTError
 
 Result = TypeVar("Result")
 # Ranks wait while the first reads a big graph or saves it. NCCL would give up after ten minutes.
@@ -59,16 +56,16 @@ class Ranks:
         self.numbers(0)
 
     def on_first(self, action: Callable[[], Result]) -> Result:
-        """Once all are here, the first rank acts. All get its result, or the user's mistake that it met."""
+        """Once all are here, the first rank acts. All get its result, or the exception that it met."""
         if self.count == 1:
             return action()
         self.wait()
-        outcome: Any = None
         try:
-            outcome = action() if self.index == 0 else None
-        except (IHTError, GraphError, OSError) as error:
-            outcome = error
-        outcome = self.gather(outcome)[0]
+            result = action() if self.index == 0 else None
+        except Exception as error:
+            self.gather(_portable(error))
+            raise
+        outcome: Any = self.gather(result)[0]
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
@@ -77,8 +74,19 @@ class Ranks:
 ALONE = Ranks()
 
 
+def _portable(error: Exception) -> Exception:
+    """One that the other ranks can unpickle."""
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"The first rank failed: {error!r}")
+
+
 def leave_ranks() -> None:
-    """Ends gloo's threads now. One that still frees a tensor while Python exits would abort the process."""
+    """Ends gloo's threads now. One that still frees a tensor while Python exits would abort the process.
+
+    Under NCCL this waits for every rank, so a rank that has failed alone must not call it.
+    """
     if distributed.is_initialized():
         _joined.cache_clear()
         distributed.destroy_process_group()

@@ -171,6 +171,7 @@ def test_a_mistake_with_free_text_names_its_cause(refusing, query, message):
 def test_only_new_texts_are_encoded_and_no_label_is_searched_for_alone(checkpoint, monkeypatch):
     model, encoded = AutoModel.from_pretrained(checkpoint), []
     monkeypatch.setattr("modeling_iht.models.additions.TEXTS_PER_BLOCK", 16)
+    monkeypatch.setattr("modeling_iht.models.strings.FEW_STRINGS", 0)
     monkeypatch.setattr("modeling_iht.models.strings.Strings.rows_of", lambda *_: pytest.fail("a scan each"))
     forward = EntityTransformer.forward
     monkeypatch.setattr(
@@ -201,7 +202,7 @@ def test_the_command_saves_a_whole_checkpoint_that_can_grow_again(checkpoint, da
     ).json()
     assert rows == complete(head_text="w201 w2", relation="child_of", paths=1) and rows[0]["paths"] == []
 
-    uploaded = checkpoint_files(larger, larger, "token", pytest.fail)
+    uploaded = checkpoint_files(larger, larger, "token")
     assert uploaded.keys() == {path.name for path in checkpoint.iterdir()}
     assert json.loads(uploaded["training_run.json"]) == json.loads(
         (checkpoint / "training_run.json").read_bytes()
@@ -252,7 +253,7 @@ def test_a_failed_command_leaves_the_earlier_output_whole(checkpoint, add, tmp_p
         raise OSError("No space left on device")
 
     folder = shutil.copytree(checkpoint, tmp_path / "model")
-    monkeypatch.setattr("modeling_iht.models.link_predictor.save_file", disk_full)
+    monkeypatch.setattr("modeling_iht.models.storage.save_file", disk_full)
     for files, cause in (
         ({"entities": ""}, "entities.csv"),
         ({"entities": "id,name\n"}, "entities.csv"),

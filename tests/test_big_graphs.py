@@ -89,7 +89,7 @@ def test_a_resume_state_holds_no_table_and_a_lost_one_is_encoded_again(
 
 
 def test_validation_among_a_sample_says_so_and_encodes_only_what_it_needs(
-    encoder, tmp_path, monkeypatch, capsys
+    encoder, tmp_path, monkeypatch, caplog
 ):
     graph, sizes, encode = random_graph(2000, 3000, held_out=5), [], shared_arrays.SharedArrays.encode
 
@@ -101,7 +101,7 @@ def test_validation_among_a_sample_says_so_and_encodes_only_what_it_needs(
     record = train_tiny(graph, encoder, tmp_path, {"validation_candidates": 50}, max_steps=9)
     assert sizes[0] < 150 and sizes.count(graph.num_entities) == 1
     assert (record["validation"]["sampled"], record["validation"]["candidates"]) == (True, 50)
-    assert "among 50 sampled candidates" in capsys.readouterr().err
+    assert "among 50 sampled candidates" in caplog.text
 
 
 def test_validation_from_some_rows_equals_that_from_the_whole_table(encoder):
@@ -188,7 +188,7 @@ def test_a_large_vocabulary_still_gives_near_matches(checkpoint, monkeypatch):
 
 
 def test_a_big_table_on_the_hub_is_fetched_when_it_is_first_used(hub, checkpoint, monkeypatch):
-    monkeypatch.setattr("modeling_iht.models.link_predictor.BIG_GRAPH", 60)
+    monkeypatch.setattr("modeling_iht.models.storage.BIG_GRAPH", 60)
     hub.add("ada/big", checkpoint)
     model, query = AutoModel.from_pretrained("ada/big"), {"head": "000", "relation": "married_to"}
     assert (

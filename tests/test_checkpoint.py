@@ -146,7 +146,7 @@ def test_a_failed_save_leaves_the_earlier_model_whole(copy, graph, encoder, monk
         raise OSError("No space left on device")
 
     before = contents(copy)
-    monkeypatch.setattr("modeling_iht.models.link_predictor.save_file", disk_full)
+    monkeypatch.setattr("modeling_iht.models.storage.save_file", disk_full)
     with pytest.raises(OSError, match="No space"):
         new_model(graph, encoder).save_pretrained(copy)
     assert contents(copy) == before

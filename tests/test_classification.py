@@ -10,7 +10,6 @@ from transformers import AutoModel
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, classify_triples
 from modeling_iht.evaluation.classification import best_threshold, corrupt, triple_scores
-from modeling_iht.evaluation.ranking import ModelScorer
 
 
 @given(st.lists(st.tuples(st.integers(-4, 4), st.booleans()), min_size=1, max_size=20))
@@ -88,7 +87,7 @@ def test_an_iht_triple_scores_the_mean_of_its_two_predictions(checkpoint, graph)
         / 2
         for h, r, t in graph.test
     ]
-    assert triple_scores(ModelScorer(model), graph.test) == pytest.approx(expected, abs=1e-4)
+    assert triple_scores(model, graph.test) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_command_corrupts_where_a_data_set_has_no_false_triples(iht, checkpoint, dataset):

@@ -31,7 +31,8 @@ def train(iht, dataset, encoder, tmp_path):
     def run(*flags):
         defaults = ["--text_encoder", encoder, "--output_dir", tmp_path / "model"]
         defaults += ["--dataset", dataset] * ("--dataset" not in flags)
-        return iht("train", *defaults, "--max_steps", 3, *SMALL_FLAGS, *flags)
+        small = [] if "--recipe" in flags else SMALL_FLAGS
+        return iht("train", *defaults, "--max_steps", 3, *small, *flags)
 
     return run
 

@@ -44,7 +44,12 @@ def test_a_gpu_run_repeats_exactly_and_ranks_as_a_cpu_does(graph, dataset, encod
     for name in ("first", "second"):
         options = ["--text_encoder", encoder, "--output_dir", tmp_path / name, "--max_steps", 30]
         record = on_gpu(
-            *command, "train", *data, *options, *([] if "--model" in flags else SMALL_FLAGS), *flags
+            *command,
+            "train",
+            *data,
+            *options,
+            *([] if {"--model", "--recipe"} & set(flags) else SMALL_FLAGS),
+            *flags,
         )
         assert "CPU" not in record["hardware"]
     assert same_weights(tmp_path / "first", tmp_path / "second")

@@ -4,6 +4,7 @@ from hypothesis import given
 from toy import directed, index_of, small_graphs
 
 from modeling_iht import IHTError
+from modeling_iht.batches.lookups import answers_among, are_answers
 from modeling_iht.models.edges import EdgeIndex, Queries
 from modeling_iht.models.model_graph import ModelGraph
 
@@ -22,14 +23,11 @@ def test_lookups_equal_brute_force(graph):
         assert set(answers.targets[answers.rows == row]) == {edge[2] for edge in edges if edge[:2] == query}
 
     for among in (np.arange(entities)[::3], np.arange(entities)):
-        found = index.answers_among(queries, among)
-        every = set(zip(answers.rows, answers.targets, strict=True))
-        assert (
-            {pair for pair in every if pair[1] in among}
-            <= set(zip(found.rows, found.targets, strict=True))
-            <= every
-        )
-        assert np.bincount(found.rows).max(initial=0) <= len(among)
+        rows, columns = answers_among(index, queries, among)
+        every = zip(answers.rows, answers.targets, strict=True)
+        assert list(zip(rows, among[columns], strict=True)) == [pair for pair in every if pair[1] in among]
+        tried = np.tile(np.r_[among, -1], (len(queries), 1))
+        np.testing.assert_equal(are_answers(index, queries, tried).nonzero(), (rows, columns))
 
     expected = [sum({h, t} == {head, tail} for h, _, t in triples) for head, _, tail in triples]
     assert index.links_between(triples).tolist() == expected

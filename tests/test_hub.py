@@ -24,7 +24,7 @@ QUERY = {"head": "004", "relation": "child_of", "include_known": True}
 
 ALONE = """
 import json, sys
-for name in ("modeling_iht", "datasets_scripts", "model_cards", "datasets", "evaluate", "fastobo", "numba"):
+for name in ("modeling_iht", "datasets_scripts", "datasets", "evaluate", "fastobo", "numba"):
     sys.modules[name] = None
 from transformers import AutoModel
 rows = []

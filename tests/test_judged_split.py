@@ -93,7 +93,7 @@ def test_held_out_triples_in_training_change_no_figure(overlapping):
     assert found.assessment == expected.assessment | {"left_out": {"validation": 7, "test": 11}}
     assert found.rows == expected.rows
     assert any("7 of validation, and 11 of test" in note for note in found.notes)
-    with pytest.raises(IHTError, match="Every test triple of graph is also in training"):
+    with pytest.raises(IHTError, match="Every test triple of graph trained this model"):
         evaluate_model(model, replace(GRAPH, test=GRAPH.train[:5]))
 
 
@@ -101,7 +101,7 @@ def test_nor_do_they_validate_a_run_and_its_card_says_so(overlapping, tmp_path, 
     figures = train_kge(overlapping, "none", tmp_path / "model", max_steps=20)["validation"]
     clean = train_kge(GRAPH, "none", tmp_path / "clean", max_steps=20)["validation"]
     assert without(figures, "seconds") == without(clean, "seconds") | {"left_out": 7}
-    assert "also in training: 7." in (tmp_path / "model" / "README.md").read_text(encoding="utf-8")
+    assert "trained on them: 7." in (tmp_path / "model" / "README.md").read_text(encoding="utf-8")
     overlapping.save(tmp_path / "data")
     for task in ("ranking", "classification"):
         done = iht("evaluate", tmp_path / "model", "--dataset", tmp_path / "data", "--task", task)

@@ -10,10 +10,12 @@ from toy import kge_model
 
 from modeling_iht import PretrainKGECollator
 from modeling_iht.kernels import row_optimizer
-from modeling_iht.kernels.fused import FusedKernels, RowTape
+from modeling_iht.kernels.fused import FusedVectors
+from modeling_iht.kernels.row_tape import RowTape
 from modeling_iht.models import comparisons
-from modeling_iht.models.comparisons import METRICS, Kernels, similarity
+from modeling_iht.models.comparisons import METRICS, VectorKernels, similarity
 from modeling_iht.models.edges import Queries
+from modeling_iht.models.kernels import Kernels
 from modeling_iht.models.scorers import SCORERS
 
 
@@ -25,7 +27,7 @@ def compare(kernels, metric, queries, table, rows):
     )
 
 
-@pytest.mark.parametrize("kernels", [Kernels(), FusedKernels()], ids=["sliced", "compiled"])
+@pytest.mark.parametrize("kernels", [VectorKernels(), FusedVectors()], ids=["sliced", "compiled"])
 @given(
     metric=st.sampled_from(METRICS),
     sizes=st.tuples(st.integers(1, 6), st.integers(1, 11), st.integers(2, 40), st.integers(0, 9)),
@@ -47,7 +49,7 @@ def test_scores_and_gradients_are_the_formulas(kernels, metric, sizes, seed):
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("kernels", [Kernels(), FusedKernels()], ids=["sliced", "compiled"])
+@pytest.mark.parametrize("kernels", [VectorKernels(), FusedVectors()], ids=["sliced", "compiled"])
 @pytest.mark.parametrize("metric", METRICS[1:])
 @pytest.mark.parametrize("rows", [None, torch.tensor([[0]])])
 def test_no_distance_has_no_gradient_and_a_nan_stays_one(kernels, metric, rows):
@@ -59,7 +61,7 @@ def test_no_distance_has_no_gradient_and_a_nan_stays_one(kernels, metric, rows):
 
 def test_a_row_outside_the_table_is_refused_before_it_is_read():
     with pytest.raises(IndexError):
-        FusedKernels().chosen("dot", torch.ones(1, 4), torch.ones(2, 4), torch.tensor([[2]]))
+        FusedVectors().chosen("dot", torch.ones(1, 4), torch.ones(2, 4), torch.tensor([[2]]))
 
 
 class Sizes(TorchDispatchMode):
@@ -84,7 +86,9 @@ def test_the_path_that_a_gpu_takes_never_holds_batch_by_negatives_by_width(monke
         return tensor
 
     with Sizes() as sizes, torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        scores = compare(Kernels(), metric, queries, table, torch.randint(64, (64, 64)) if own else None)
+        scores = compare(
+            VectorKernels(), metric, queries, table, torch.randint(64, (64, 64)) if own else None
+        )
         kept_for_backward = sum(kept.values())
         scores.sum().backward()
     assert max(sizes.largest, kept_for_backward) < 64**3 / 16
@@ -94,7 +98,8 @@ def test_the_path_that_a_gpu_takes_never_holds_batch_by_negatives_by_width(monke
 @pytest.mark.parametrize("shared", [True, False])
 @pytest.mark.parametrize(("text", "compiled"), [("none", True), ("none", False), ("word-average", True)])
 def test_the_tape_gives_autograds_gradient_row_by_row(graph, monkeypatch, scorer, shared, text, compiled):
-    monkeypatch.setattr("modeling_iht.kernels.fused._compiled_for", lambda *_: compiled)
+    for module in ("kernels.fused", "batches.kge_collators"):
+        monkeypatch.setattr(f"modeling_iht.{module}.is_compiled_for", lambda *_: compiled)
     model = kge_model(graph, text, scorer=scorer, norm=1, loss="softmax", regularization=0.1)
     collate = PretrainKGECollator(model, 5, shared, "tables" if text == "none" else "tokens")
     batch = collate(Queries.from_triples(graph.train[:3]))
@@ -103,7 +108,7 @@ def test_the_tape_gives_autograds_gradient_row_by_row(graph, monkeypatch, scorer
     expected = torch.autograd.grad(model(**batch).loss, tables)
     tape = RowTape(tables)
     for share in (0.25, 0.75):  # as when batches accumulate
-        (share * model(**batch, kernels=tape).loss).backward()
+        (share * model(**batch, kernels=Kernels(tape)).loss).backward()
     assert tables[0].grad is None
     for table, gradient in zip(tables, expected, strict=True):
         total = torch.zeros_like(gradient)

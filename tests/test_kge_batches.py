@@ -54,8 +54,8 @@ def test_a_triples_weight_falls_with_the_answers_of_its_two_queries(graph):
         (counts[h, 2 * r] + 3 + counts[t, 2 * r + 1] + 3) ** -0.5 for h, r, t in graph.train.tolist()
     ] * 2
     batch = PretrainKGECollator(model, frequency_weights=True)(Queries.from_triples(graph.train))
-    assert batch["query_weights"].tolist() == pytest.approx(weights)
-    batch["query_weights"] = torch.eye(len(weights))[0] * 7
+    assert batch["query_weights"].tolist() == pytest.approx(weights / np.mean(weights))
+    batch["query_weights"] = torch.eye(len(weights))[0] * len(weights)
     first = {name: value if name == "entity_rows" else value[:1] for name, value in batch.items()}
     assert model(**batch).loss.item() == pytest.approx(model(**first | {"query_weights": None}).loss.item())
 
@@ -120,7 +120,7 @@ def test_the_table_stage_holds_an_entity_to_its_text_by_how_few_edges_it_has(gra
     (stage,) = build_stages(
         KGERecipe(stages="table", anchor_edges=3), model, graph.validation, seed=0, ranks=ALONE
     )
-    batch = stage.make_collator()(Queries.from_triples(graph.train[:1]))
+    batch = stage.feed.make_collator()(Queries.from_triples(graph.train[:1]))
     head = graph.train[0, 0]
     share = 3 / (3 + (graph.train[:, ::2] == head).sum())
     torch.testing.assert_close(batch["anchors"][0], float(share) * model.entity_table()[head])

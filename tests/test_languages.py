@@ -11,6 +11,7 @@ from modeling_iht import IHTError, IHTForLinkPrediction, TrainingArguments, eval
 from modeling_iht.cli import tables
 from modeling_iht.models import text_encoder
 from modeling_iht.models.readability import MULTILINGUAL_ENCODER
+from modeling_iht.models.word_bags import Bags
 from modeling_iht.recipes.recipe import Recipe
 
 WORDS = {
@@ -62,7 +63,7 @@ def multilingual(tmp_path_factory):
 
 
 @pytest.fixture
-def default_run(english, multilingual, tmp_path, monkeypatch, capsys):
+def default_run(english, multilingual, tmp_path, monkeypatch, caplog):
     """Trains with no encoder named, where the two default names lead to the tiny ones."""
     folders = {Recipe.text_encoder: english, MULTILINGUAL_ENCODER: multilingual}
     for auto_class in (text_encoder.AutoConfig, text_encoder.AutoTokenizer, text_encoder.AutoModel):
@@ -75,7 +76,7 @@ def default_run(english, multilingual, tmp_path, monkeypatch, capsys):
     def run(graph, model="iht"):
         settings = SMALL if model == "iht" else {}
         arguments = TrainingArguments(tmp_path, model, settings=settings, max_steps=0, mixed_precision="no")
-        return train(graph, arguments)["settings"]["text_encoder"], capsys.readouterr().err
+        return train(graph, arguments)["settings"]["text_encoder"], caplog.text
 
     return run
 
@@ -189,7 +190,8 @@ def test_shared_words_are_found_without_spaces_unless_a_checkpoint_did_not_look(
         graph = chain_of(WORDS["Chinese"].split())
         new_model(graph, multilingual, **DEFAULT_MODEL, word_bonus=True, **settings).save_pretrained(tmp_path)
         model = IHTForLinkPrediction.from_pretrained(tmp_path)
-        found = model.word_bags(["慢性胃炎"]).matches(model.word_bags())
+        bags, *weighing = model.counters()["words"].index
+        found = Bags.of(["慢性胃炎"], *weighing).matches(bags)
         return {model.graph.entities.names[row] for row in found.columns}
 
     assert texts_matching_a_compound() == {"胃炎"}

@@ -24,10 +24,10 @@ from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import ClusterSampler, EncodeOnceCollator, IHTCollator, TableCollator, evaluate_model
-from modeling_iht.models.comparisons import PLAIN
 from modeling_iht.models.edges import Queries
+from modeling_iht.models.kernels import PLAIN
 from modeling_iht.models.model_graph import ModelGraph
-from modeling_iht.models.neighborhood import look_around, path_sweeps
+from modeling_iht.models.neighborhood import Lookout, pick_neighbors
 
 COLLATORS = ["paper", "table", "encode_once"]
 
@@ -47,17 +47,17 @@ def batches(model, kind, count=5):
 
 def queries_in(batch, entities, columns):
     """(source, relation, answer), the edges that it sees as neighbours, and its paths' first edges."""
-    paths, _, kinds, pair_rows = (part.numpy() for part in batch["walked"])
-    ends = np.full(len(pair_rows), -1)
-    ends[batch["bonus_pairs"]] = columns.ravel()[batch["bonus_positions"]]
-    firsts = paths[(kinds[paths[:, 0], 2] >= 0) & (kinds[paths[:, 0], 3] < 0) & (ends[paths[:, 1]] >= 0)]
+    counted = batch["terms"]["bonus"]["queries"]
+    paths, kinds, pair_rows = (counted[name].numpy() for name in ("paths", "kinds", "rows"))
+    ends = columns.ravel()[counted["positions"]]
+    firsts = paths[(kinds[paths[:, 0], 2] >= 0) & (kinds[paths[:, 0], 3] < 0)]
     for row, (source, *neighbors) in enumerate(batch["context_rows"].tolist()):
         relations = batch["neighbor_relations"][row].tolist()
         seen = {
             (entities[source], r, entities[n]) for r, n in zip(relations, neighbors, strict=True) if n >= 0
         }
         own = firsts[pair_rows[firsts[:, 1]] == row]
-        walked = {(entities[source], kinds[kind, 2], ends[pair]) for kind, pair in own}
+        walked = {(entities[source], kinds[kind, 2], ends[pair]) for kind, pair, _ in own}
         yield (
             (entities[source], int(batch["relations"][row]), columns[row, batch["labels"][row]]),
             seen,
@@ -69,11 +69,12 @@ def queries_in(batch, entities, columns):
 def test_a_query_picks_from_all_its_sources_edges_but_its_own_triple(graph, count, at_random):
     triples, queries = graph[0], Queries.from_triples(graph[0])
     salts = np.arange(len(queries)) if at_random else None
-    seen = look_around(index_of(graph), queries, count, path_sweeps(0, 0), PLAIN, salts)
+    index = index_of(graph)
+    seen = pick_neighbors(index, queries.sources, Lookout(index, queries, PLAIN).hidden(), count, salts)
     for row, source in enumerate(queries.sources):
         others = directed(np.delete(triples, row % len(triples), axis=0))
         allowed = {edge[1:] for edge in others if edge[0] == source}
-        picked = set(zip(seen.relations[row], seen.neighbors[row], strict=True)) - {(-1, -1)}
+        picked = set(zip(seen.relations[row], seen.entities[row], strict=True)) - {(-1, -1)}
         assert picked <= allowed and len(picked) == min(count, len(allowed))
 
 

@@ -184,7 +184,7 @@ def test_gradient_caching_keeps_the_gradients_and_not_the_activations(graph, enc
     batch = IHTCollator(model)(Queries.from_triples(graph.train[:2]))
     plain, plain_bytes = gradients_and_kept_bytes(model, batch)
     model.iht.entity.activation_bytes = 1_000_000
-    assert 7 <= model.iht.entity.texts_in_memory(model.device) < len(batch["entity_tokens"])
+    assert 7 <= model.iht.entity.texts_in_memory() < len(batch["entity_tokens"])
     cached, cached_bytes = gradients_and_kept_bytes(model, batch)
     torch.testing.assert_close(cached, plain)
     assert cached_bytes < plain_bytes / 5

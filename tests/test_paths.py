@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,13 +13,14 @@ from toy import DEFAULT_MODEL, directed, index_of, new_model, random_graph, smal
 from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
-from modeling_iht import TableCollator, evaluate_model
-from modeling_iht.kernels.fused import FusedKernels
-from modeling_iht.models.comparisons import PLAIN
-from modeling_iht.models.edge_profile import hidden_features, profile_features
+from modeling_iht import IHTConfig, TableCollator, evaluate_model
+from modeling_iht.kernels.fast import FAST
+from modeling_iht.models.edge_profile import EdgeProfile
 from modeling_iht.models.edges import Queries
-from modeling_iht.models.neighborhood import look_around, path_sweeps
+from modeling_iht.models.kernels import PLAIN
+from modeling_iht.models.neighborhood import Lookout, path_sweeps, pick_neighbors
 from modeling_iht.models.path_bonus import PathBonus
+from modeling_iht.models.score_term import Candidates
 from modeling_iht.models.walks import MAX_HOPS
 
 
@@ -36,7 +38,7 @@ def walked(seen, row):
 @given(small_graphs())
 def test_two_hops_equal_brute_force(graph):
     triples, queries = graph[0], Queries.from_triples(graph[0])[:6]
-    seen = look_around(index_of(graph), queries, 0, path_sweeps(2, 4096), PLAIN)
+    seen = Lookout(index_of(graph), queries, PLAIN).walk(path_sweeps(2, 4096))
     for row, (source, asked) in enumerate(zip(queries.sources, queries.relations, strict=True)):
         edges = directed(np.delete(triples, row % len(triples), axis=0))
         expected = defaultdict(float, {((), source): 1.0})
@@ -55,26 +57,47 @@ def test_two_hops_equal_brute_force(graph):
 @given(small_graphs(), st.sampled_from([16, 48, 4096]), st.booleans())
 def test_a_query_sees_what_it_would_if_its_triple_had_never_been_there(graph, budget, hide_pair):
     """Also where the budget runs out, and in the compiled walk as in the plain one."""
-    triples, sweeps, kernels = graph[0], path_sweeps(MAX_HOPS, budget), FusedKernels()
-    queries = Queries.from_triples(triples)
-    seen = look_around(
-        index_of(graph), queries, 3, sweeps, kernels, hide_pair=np.full(len(queries), hide_pair)
-    )
+
+    def look(lookout):
+        neighbors = pick_neighbors(lookout.edges, lookout.queries.sources, lookout.hidden(), 3)
+        return lookout.walk(path_sweeps(MAX_HOPS, budget)), neighbors.entities.tolist()
+
+    triples, queries = graph[0], Queries.from_triples(graph[0])
+    walk, neighbors = look(Lookout(index_of(graph), queries, FAST, np.full(len(queries), hide_pair)))
     for row in range(min(len(queries), 4)):
         head, _, tail = triple = triples[row % len(triples)]
         same_pair = (np.sort(triples[:, ::2]) == sorted([head, tail])).all(1)
         rest = index_of((triples[~(same_pair if hide_pair else (triples == triple).all(1))], *graph[1:]))
         query = replace(queries[row : row + 1], answers=np.array([-1]))
-        expected = look_around(rest, query, 3, sweeps, PLAIN)
-        assert walked(seen, row) == walked(expected, 0)
-        assert seen.neighbors[row].tolist() == expected.neighbors[0].tolist()
+        expected_walk, expected_neighbors = look(Lookout(rest, query, PLAIN))
+        assert walked(walk, row) == walked(expected_walk, 0) and neighbors[row] == expected_neighbors[0]
+
+
+@given(
+    small_graphs(),
+    st.sampled_from([16, 4096]),
+    st.integers(1, 4),
+    st.integers(0, 4),
+    st.sets(st.integers(0, 8)),
+)
+def test_a_walk_for_some_candidates_is_the_whole_walk_less_the_rest(graph, budget, hops, first, wanted):
+    queries, wanted = Queries.from_triples(graph[0]), [entity for entity in wanted if entity < graph[1]]
+    lookout, sweeps = Lookout(index_of(graph), queries, FAST), path_sweeps(hops, budget)
+    whole, part = lookout.walk(sweeps), lookout.walk(sweeps, np.array(wanted, dtype=int), first)
+    for row, ends in enumerate(zip(queries.sources, queries.answers, strict=True)):
+        reached = whole.pairs[whole.pairs[:, 0] == row, 1].tolist()
+        candidates = {*wanted, *ends, *reached[:first]}
+        assert walked(part, row) == {
+            path: s for path, s in walked(whole, row).items() if path[1] in candidates
+        }
+        assert part.pairs[part.pairs[:, 0] == row, 1].tolist() == [e for e in reached if e in candidates]
 
 
 def test_several_threads_walk_as_one_does(monkeypatch):
     index, found = index_of((random_graph(40, 150, 0).train, 40, 3)), []
     for threads in (1, 3):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        found.append(vars(look_around(index, index[:], 2, path_sweeps(MAX_HOPS, 256), FusedKernels())))
+        found.append(Lookout(index, index[:], FAST).walk(path_sweeps(MAX_HOPS, 256))._asdict())
     np.testing.assert_equal(*found)
 
 
@@ -84,14 +107,14 @@ def test_a_walk_is_bounded_on_hubs_and_still_follows_a_hubs_short_runs():
     index = index_of((np.array([*people, *friends, (0, 1, 1)]), 50_000, 4))
     query = Queries(np.array([500]), np.array([6]), np.array([-1]))
     sweeps = path_sweeps(MAX_HOPS, 1024)
-    found = walked(look_around(index, query, 0, sweeps, FusedKernels()), 0)
+    found = walked(Lookout(index, query, FAST).walk(sweeps), 0)
     assert ((0, 2), 1) in found and len(found) <= sweeps[:, 4].sum()
 
 
 def test_the_fused_sums_and_their_gradients_equal_the_plain_ones(encoder):
     model = new_model(random_graph(40, 200, 0), encoder, **DEFAULT_MODEL)
     batch, results = TableCollator(model, 10)(model.graph.edges[::7]), []
-    for kernels in (PLAIN, FusedKernels()):
+    for kernels in (PLAIN, FAST):
         output = model(**batch, kernels=kernels)
         results.append([output.logits, *torch.autograd.grad(output.loss, list(model.bonus.parameters()))])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
@@ -99,24 +122,28 @@ def test_the_fused_sums_and_their_gradients_equal_the_plain_ones(encoder):
 
 
 def test_the_bonus_has_weights_in_proportion_to_the_relations():
-    few, more, most = (sum(w.numel() for w in PathBonus(count, 32).parameters()) for count in (10, 20, 30))
+    few, more, most = (
+        sum(w.numel() for w in PathBonus(IHTConfig(num_relations=count), 32).parameters())
+        for count in (10, 20, 30)
+    )
     assert most - more == more - few
 
 
 @given(small_graphs(), st.booleans())
 def test_both_ends_profiles_are_what_they_would_be_without_the_hidden_edges(graph, hide_pair):
-    def dense(features):
-        identity = torch.eye(4 * graph[2])
-        starts, ids, values = features
-        return torch.nn.functional.embedding_bag(ids, identity, starts, mode="sum", per_sample_weights=values)
-
     triples, index, queries = graph[0], index_of(graph), Queries.from_triples(graph[0])
-    hidden = hidden_features(index.runs(), index, queries, np.full(len(queries), hide_pair))
+    view = Lookout(index, queries, PLAIN, np.full(len(queries), hide_pair)).view(path_sweeps(0, 0))
+    counted, everyone = SimpleNamespace(runs=index.runs()), np.arange(graph[1])
+    own = {name: torch.from_numpy(a) for name, a in EdgeProfile.candidate_features(counted, everyone).items()}
+    profiles = torch.nn.functional.embedding_bag(
+        own["ids"], torch.eye(4 * graph[2]), own["starts"], mode="sum", per_sample_weights=own["values"]
+    )
+    as_seen = np.tile(profiles.numpy(), (len(queries), 1)).reshape(-1, 2 * graph[2], 2)
+    changes = EdgeProfile.query_features(counted, view, Candidates(graph[1]))
+    np.add.at(as_seen, (changes["positions"], changes["relations"]), changes["values"])
     ends = np.r_[queries.answers, queries.sources]
-    found = dense(profile_features(index.runs(), ends)) + dense(hidden)
+    found = as_seen.reshape(len(queries), graph[1], -1)[np.arange(len(ends)) % len(queries), ends]
     for row, (source, answer) in enumerate(zip(np.roll(ends, len(queries)), ends, strict=True)):
-        if row >= len(queries) and source == answer:  # a loop is corrected once, as the answer
-            continue
         rest = directed(np.delete(triples, row % len(triples), axis=0))
         counts = Counter(r for s, r, t in rest if s == answer and not (hide_pair and t == source))
         expected = [
@@ -127,7 +154,7 @@ def test_both_ends_profiles_are_what_they_would_be_without_the_hidden_edges(grap
 
 def test_negatives_have_empty_profiles_as_often_as_candidates_do(encoder):
     model = new_model(random_graph(3000, 1500, held_out=500), encoder, **DEFAULT_MODEL)
-    starts, *_ = TableCollator(model, 600)(model.graph.edges[:2])["profiles"][0]
+    starts = TableCollator(model, 600)(model.graph.edges[:2])["terms"]["profile"]["candidates"]["starts"]
     without_edges = 1 - len(model.graph.trained_entities) / len(model.graph.entities)
     assert (starts.diff()[:600] == 0).float().mean() == pytest.approx(without_edges, abs=0.06) != 0
 
@@ -136,7 +163,7 @@ def test_where_every_entity_has_edges_negatives_are_empty_as_often_as_answers(en
     ring = [(f"hub{i}", "next", f"hub{(i + 1) % 1000}") for i in range(1000)]
     leaves = [(f"leaf{i}", "under", f"hub{i}") for i in range(1000)]
     model = new_model(KnowledgeGraph.from_triples(ring + leaves), encoder, **DEFAULT_MODEL)
-    starts, *_ = TableCollator(model, 600)(model.graph.edges[:2])["profiles"][0]
+    starts = TableCollator(model, 600)(model.graph.edges[:2])["terms"]["profile"]["candidates"]["starts"]
     assert (starts.diff()[:600] == 0).float().mean() == pytest.approx(1000 / 4000, abs=0.06)
 
 

@@ -66,7 +66,7 @@ def test_each_scorer_loss_and_recipe_learns_held_out_links(families, tmp_path, s
 
 def test_the_penalty_is_lighter_where_held_out_links_restate_training(graph):
     restating = replace(graph, validation=graph.train[:10, ::-1].copy())
-    recipes = [resolve_recipe("complex", "default", {}, each, False, print) for each in (graph, restating)]
+    recipes = [resolve_recipe("complex", "default", {}, each, False) for each in (graph, restating)]
     assert [recipe.regularization for recipe in recipes] == [0.07, 0.028]
 
 
@@ -89,7 +89,7 @@ def test_the_papers_range_and_length_follow_what_was_chosen(graph):
 @pytest.mark.parametrize("text", ["encoder", "word-average"])
 @pytest.mark.parametrize("scorer", ["transe", "complex"])
 def test_an_entity_that_training_never_touches_is_placed_by_its_text(towns, encoder, tmp_path, text, scorer):
-    settings = {"dimension": 16, "encoder_learning_rate": 3e-3, "projection_learning_rate": 1e-2}
+    settings = {"encoder_learning_rate": 3e-3, "projection_learning_rate": 1e-2} if text == "encoder" else {}
     train_kge(towns, encoder if text == "encoder" else text, tmp_path, settings, model=scorer, max_steps=300)
     model = AutoModel.from_pretrained(tmp_path)
     assert evaluate_model(model, towns, baselines=False)["by_direction"]["tail"]["hits_at_3"] > 0.85
@@ -233,7 +233,7 @@ def test_a_seventh_scorer_is_one_class_and_one_line(iht, graph, dataset, tmp_pat
         flags = ["--model", "stretch", "--text_encoder", "none", "--dimension", 16, "--max_steps", 100]
         assert iht("train", "--dataset", dataset, "--output_dir", tmp_path, *flags).status == 0
         assert iht("evaluate", tmp_path, "--dataset", dataset, "--json").json()["mr"] < 12
-    assert "not 'stretch'" in iht("evaluate", tmp_path, "--dataset", dataset).err
+    assert "register_scorer('stretch', ...) first" in iht("evaluate", tmp_path, "--dataset", dataset).err
 
 
 def test_a_users_own_loop_runs_the_three_phases(graph, encoder, tmp_path):
@@ -274,18 +274,17 @@ def test_a_users_own_loop_runs_the_three_phases(graph, encoder, tmp_path):
         ("WN18RR", "quate", (100, 10, 20, 8, 8684, 1e-5, 0.1, 10_000, 400_000, "adagrad", 0, 0.2)),
     ],
 )
-def test_the_paper_recipe_is_table_6(graph, benchmark, scorer, row):
+def test_the_paper_recipe_is_table_6(graph, caplog, benchmark, scorer, row):
     entities, relations, triples = SIZES[benchmark]
     sized = SimpleNamespace(
         num_entities=entities, num_relations=relations, train=range(triples), entities=graph.entities
     )
-    said = []
-    recipe = resolve_recipe(scorer, "paper", {}, sized, False, said.append)
+    recipe = resolve_recipe(scorer, "paper", {}, sized, False)
     names = (
         "dimension text_negatives negatives text_batch_size batch_size encoder_learning_rate learning_rate"
     )
     names += " text_steps steps optimizer margin vector_range"
     assert tuple(getattr(recipe, name) for name in names.split()) == row
-    assert said[0].endswith(f"for {benchmark}.")
+    assert caplog.messages[0].endswith(f"for {benchmark}.")
     rates = [recipe.rate_factor(progress) for progress in (0, 0.49, 0.5)]
     assert rates == [1, 1, 1 if scorer == "quate" else 0.1]

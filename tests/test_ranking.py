@@ -13,7 +13,7 @@ from modeling_iht import IHTError, LinkPredictionMetric, evaluate_model
 from modeling_iht.evaluation import metric
 from modeling_iht.evaluation.ranking import ModelScorer, Scorer, filtered_ranks
 from modeling_iht.models.edges import EdgeIndex, Queries
-from modeling_iht.models.link_predictor import EncodedQueries
+from modeling_iht.models.scoring import EncodedQueries
 
 
 class Lookup(Scorer):

@@ -28,7 +28,7 @@ from toy import (
 from transformers import AutoModel
 
 from modeling_iht import IHTError, evaluate_model
-from modeling_iht.batches.iht_collators import _Collator
+from modeling_iht.batches.iht_collators import _IHTCollator
 from modeling_iht.ranks import Ranks
 from modeling_iht.training.run_state import StateFolder
 from modeling_iht.training.stage_runner import StageRunner
@@ -38,7 +38,7 @@ from modeling_iht.training.updates import DenseUpdates
 def watched_run(*arguments, **options):
     """The record, and each step's loss, gradients and queries, as this rank has them."""
     losses, gradients, asked = [], [], []
-    step, apply, batch = StageRunner.step, DenseUpdates.apply, _Collator._batch
+    step, apply, batch = StageRunner.step, DenseUpdates.apply, _IHTCollator._scoring
 
     def watched_step(*given):
         losses.append(step(*given))
@@ -48,15 +48,16 @@ def watched_run(*arguments, **options):
         gradients.append(np.concatenate([w.grad.flatten() for w in updates.weights if w.grad is not None]))
         apply(updates, rate)
 
-    def watched_batch(collator, queries, *rest, **arrays):
+    def watched_batch(collator, view, *rest):
+        queries = view.queries
         asked.append(Counter(zip(queries.sources, queries.relations, queries.answers, strict=True)))
-        return batch(collator, queries, *rest, **arrays)
+        return batch(collator, view, *rest)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(StageRunner, "step", watched_step)
         patch.setattr(DenseUpdates, "apply", watched_apply)
-        patch.setattr(_Collator, "_batch", watched_batch)
-        return train_tiny(*arguments, **options), [loss for loss, _ in losses], gradients, asked
+        patch.setattr(_IHTCollator, "_scoring", watched_batch)
+        return train_tiny(*arguments, **options), [float(loss) for loss, _ in losses], gradients, asked
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,9 @@ def test_ranking_predicting_and_training_all_score_by_the_formula(graph, scorer,
 
     for shared in (True, False):
         batch = PretrainKGECollator(model, 7, shared)(queries)
-        columns = batch["entity_rows"][None] if shared else batch["candidates"]
+        columns = batch.get("entity_rows", torch.arange(len(entities)))[
+            None if shared else batch["candidates"]
+        ]
         wanted = np.take_along_axis(expected, columns.numpy(), 1) + batch["log_weights"].numpy()
         np.testing.assert_allclose(model(**batch).logits.detach(), wanted, atol=1e-4)
 

@@ -114,7 +114,7 @@ def test_gaps_follow_their_formula_and_the_widest_are_the_widest(small_graph):
 
 
 def test_best_answers_and_the_shortlist_equal_brute_force(graph, encoder, monkeypatch):
-    monkeypatch.setattr(answering, "ENTITIES_PER_BLOCK", 25)
+    monkeypatch.setattr("modeling_iht.models.scoring.MOST_ENTITIES_PER_BLOCK", 25)
     monkeypatch.setattr(answering, "QUESTIONS_PER_BATCH", 100)
     model = new_model(graph, encoder, path_bonus=True, edge_profiles=True, context_layers=1, path_hops=2)
     questions = unanswered(*zip(*np.ndindex(60, 4), strict=True))

@@ -50,10 +50,13 @@ def test_every_variant_learns_a_small_graph_by_heart(encoder, tmp_path, recipe, 
     rates = {
         "learning_rate": 3e-3,
         "encoder_learning_rate": 3e-3,
-        "batch_size": 48,
         "dropout": 0,
         "max_grad_norm": 1,
     }
+    if settings.get("random_init"):
+        del rates["encoder_learning_rate"]
+    if recipe == "paper" or settings.get("early_fusion"):
+        rates["batch_size"] = 48
     train_tiny(
         graph,
         encoder,
@@ -106,14 +109,14 @@ def test_the_paper_recipe_has_the_papers_settings(encoder):
     )
     assert (PAPER.pooling, PAPER.similarity, PAPER.max_tokens, PAPER.num_neighbors) == ("cls", "dot", 27, 5)
     assert (PAPER.negatives, PAPER.batch_size, PAPER.keep) == (1000, 128, "last")
-    assert resolve_recipe("paper", {}, family_graph(), on_gpu=True, say=print) == PAPER
+    assert resolve_recipe("paper", {}, family_graph(), on_gpu=True) == PAPER
 
     graph = ModelGraph.from_knowledge_graph(random_graph(entities=500, triples=3000, held_out=0))
     recipe = replace(PAPER, text_encoder=str(encoder), entity_layers=2)
     model = build_model(recipe, graph)
     for ranks in (1, 16):
         (stage,) = build_stages(recipe, model, np.empty((0, 3)), seed=0, ranks=Ranks(0, ranks))
-        assert 128 * stage.accumulation * ranks == 2048
+        assert 128 * stage.feed.accumulation * ranks == 2048
         assert stage.steps == np.ceil(10 * len(graph.edges) / 2048)
     rates = {weight: rate for rate, weights in stage.learning_rates for weight in weights}
     for name, weight in model.named_parameters():
@@ -124,7 +127,7 @@ def test_the_paper_recipe_has_the_papers_settings(encoder):
 
 def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device():
     def default(graph, on_gpu=False, minutes=None):
-        return resolve_recipe("default", {}, graph, on_gpu, print, minutes)
+        return resolve_recipe("default", {}, graph, on_gpu, minutes)
 
     sparse, dense = random_graph(200, 400, 0), random_graph(30, 1500, 0)
     assert default(dense).table_share > default(sparse).table_share > default(sparse, minutes=60).table_share
@@ -192,10 +195,10 @@ def slow_machine(monkeypatch):
     now, progress = [0.0], []
     step, encode = StageRunner.step, IHTForLinkPrediction.encode_rows
 
-    def timed_step(runner, seed, at):
+    def timed_step(runner, at):
         now[0] += 1
         progress.append((runner.stage.name, at))
-        return step(runner, seed, at)
+        return step(runner, at)
 
     def timed_encode(model, rows, on_progress=None):
         now[0] += 0.1 * len(rows) * model.config.encoder_config.num_hidden_layers

@@ -200,4 +200,4 @@ def test_texts_with_no_word_train_and_predict(encoder, tmp_path):
 
 def test_names_only_reads_no_description(definitions, encoder):
     model = new_model(definitions, encoder, entity_text="names", **WITH_WORDS)
-    assert set(model.word_bags().fields) == {0}
+    assert set(model.counters()["words"].index.bags.fields) == {0}

@@ -17,13 +17,12 @@ from modeling_iht.training.stage_runner import StageRunner
 
 ROOT = Path(__file__).parents[1]
 WORDS = [f"w{number}" for number in range(300)]
-SMALL = {
-    "context_width": 32,
-    "batch_entities": 32,
-    "table_batch_size": 32,
-    "batch_size": 32,
-    "cluster_size": 6,
+SMALL_STAGES = {
+    "encode_once": {"batch_entities": 32, "cluster_size": 6},
+    "table": {"table_batch_size": 32},
+    "paper": {"batch_size": 32},
 }
+SMALL = {"context_width": 32} | SMALL_STAGES["encode_once"] | SMALL_STAGES["table"]
 SMALL_FLAGS = [part for name, value in SMALL.items() for part in (f"--{name}", str(value))]
 DEFAULT_MODEL = {"pooling": "mean", "similarity": "cosine", "residual_query": True, "relation_gates": True}
 DEFAULT_MODEL |= {"path_bonus": True, "edge_profiles": True}
@@ -121,18 +120,42 @@ def training_mrr(model):
 
 def entities_in(model, batch):
     """The entity in each row of a batch, and in each column of its logits. Their texts must differ."""
-    name = "entity_tokens" if "entity_tokens" in batch else "entity_vectors"
-    table = torch.from_numpy(model.entity_tokens) if name == "entity_tokens" else model.entity_table()
-    matches = (batch[name][:, None] == table).all(-1)
-    assert (matches.sum(1) == 1).all()
-    entities, queries = matches.int().argmax(1).numpy(), len(batch["labels"])
+    entities, queries = batch.get("entity_rows"), len(batch["labels"])
+    if entities is None:
+        matches = (batch["entity_tokens"][:, None] == torch.from_numpy(model.entity_tokens)).all(-1)
+        assert (matches.sum(1) == 1).all()
+        entities = matches.int().argmax(1)
+    entities = entities.numpy()
     shared = np.tile(entities[: len(batch["log_weights"])], (queries, 1))
     return entities, np.c_[shared, entities[batch["own_rows"].numpy()]] if "own_rows" in batch else shared
 
 
 def train_tiny(graph, encoder, folder, settings=None, **options):
-    settings = {"text_encoder": encoder, **SMALL, **(settings or {})}
+    settings, small = settings or {}, {"text_encoder": encoder, "context_width": 32}
+    is_paper = options.get("recipe") == "paper" or settings.get("early_fusion")
+    if not (options.get("resume") and Path(folder, ".resume").exists()):  # which remembers its own
+        for stage in settings.get("stages", "paper" if is_paper else "encode_once,table").split(","):
+            small |= SMALL_STAGES[stage]
+    settings = small | settings
     return train(graph, TrainingArguments(folder, settings=settings, **{"mixed_precision": "no"} | options))
+
+
+def fine_tune(graph, source, folder, settings=None, **options):
+    options = {"max_steps": 0, "mixed_precision": "no"} | options
+    return train(graph, TrainingArguments(folder, init_from=source, settings=settings or {}, **options))
+
+
+def grown_graph(graph, triples=(), names=None):
+    """With more training triples, and other names for some entities."""
+    entities, relations = graph.entities["id"].to_pylist(), graph.relations["id"].to_pylist()
+    train, *held_out = (
+        [(entities[h], relations[r], entities[t]) for h, r, t in split] for split in graph.splits.values()
+    )
+    old_names, descriptions = (
+        dict(zip(entities, graph.entities[column].to_pylist(), strict=True))
+        for column in ("name", "description")
+    )
+    return KnowledgeGraph.from_triples([*triples, *train], *held_out, old_names | (names or {}), descriptions)
 
 
 def kge_model(graph, encoder="none", **settings):
@@ -142,7 +165,15 @@ def kge_model(graph, encoder="none", **settings):
 
 
 def train_kge(graph, encoder, folder, settings=None, **options):
-    settings = {"text_encoder": encoder, "dimension": 16, "batch_entities": 32, **(settings or {})}
+    settings = {"text_encoder": encoder, "dimension": 16, **(settings or {})}
+    has_encoder_stage = Path(encoder).is_dir() and "encoder" in settings.get("stages", "encoder")
+    if (
+        has_encoder_stage
+        and not (options.get("resume") and Path(folder, ".resume").exists())
+        and options.get("recipe") != "paper"
+        and settings.get("encoder_batches") != "queries"
+    ):
+        settings = {"batch_entities": 32} | settings
     options = {"model": "transe", "mixed_precision": "no"} | options
     return train(graph, TrainingArguments(folder, settings=settings, **options))
 
@@ -154,11 +185,11 @@ class PowerCut(BaseException):
 def at_step(monkeypatch, number, action):
     step = StageRunner.step
 
-    def hooked(runner, seed, progress):
-        if seed[1] == number:
+    def hooked(runner, progress):
+        if runner.number == number:
             monkeypatch.setattr(StageRunner, "step", step)
             action()
-        return step(runner, seed, progress)
+        return step(runner, progress)
 
     monkeypatch.setattr(StageRunner, "step", hooked)
 

@@ -1,197 +1,173 @@
-"""Batches for `IHTForLinkPrediction.forward`. All three kinds see training edges only.
+"""Batches for `IHTForLinkPrediction.forward`."""
 
-Randomness comes from torch's generator, so `torch.manual_seed` and a DataLoader's workers both work.
-Given `ranks` and the same seed, each rank makes its own queries' part of one and the same batch.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
-from ..kernels.fused import FusedKernels
-from ..models.edge_profile import hidden_features, profile_features
-from ..models.edges import EdgeIndex, Queries, find_sorted, places_in_runs, sorted_unique
+from ..kernels.fast import FAST
+from ..models.batch import IHTBatch
+from ..models.edges import EdgeIndex, Queries, places_in_runs, sorted_unique
+from ..models.encodings import fits_on
 from ..models.errors import IHTError
-from ..models.iht import IHTForLinkPrediction
-from ..models.neighborhood import Neighborhood, look_around, path_sweeps
-from ..models.word_bags import COSINES
+from ..models.iht import IHTForLinkPrediction, fused_inputs
+from ..models.neighborhood import Lookout, Neighbors, View, Walk, path_sweeps, pick_neighbors
+from ..models.walks import ENTITY, QUERY
 from ..ranks import ALONE, Ranks
+from .collator import Arrays, Collator, text_inputs
+from .lookups import SampledCandidates, answers_among, are_answers, places_among
 from .samplers import Subgraph
 
-Batch = dict[str, Any]
-Rows = Sequence[Mapping[str, int]]
 # Positions in the flattened logits, and what to add there.
 Exceptions = tuple[np.ndarray, np.ndarray | float]
 
 
-class _Collator:
-    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
-        self.config, self.graph, self.ranks = model.config, model.graph, ranks
-        self.sweeps = path_sweeps(self.config.hops, self.config.path_edges)
-        self.bags = model.word_bags() if self.config.word_bonus else None
-        degrees = np.diff(self.graph.edges.starts)
-        # If no candidate is without edges, as often as answers lose their only one: it then says nothing.
-        self.stand_in_rate = (degrees == 0).mean() or (degrees == 1).sum() / degrees.sum()
-        self.places = np.full(len(self.graph.entities) + 1, -1, dtype=np.int32)
+class _IHTCollator(Collator[IHTBatch]):
+    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks, walks: bool = True) -> None:
+        super().__init__(model.graph, ranks)
+        self.config, self.counters = model.config, model.counters()
+        self.sweeps = path_sweeps(self.config.hops if walks else 0, self.config.path_edges)
 
-    def _draw(self, queries: int, rng: np.random.Generator) -> tuple[slice, np.ndarray, np.ndarray]:
-        """This rank's part of the queries, and their `salts` and `hide_pair` for `look_around`."""
-        salts, chances = rng.integers(2**62, size=queries), rng.random(queries)
-        mine = self.ranks.share(queries)
-        if mine.start == mine.stop:  # it must still take part in the step, with no weight
-            mine = slice(1)
-        return mine, salts[mine], chances[mine] >= self.graph.pair_keep_rate
+    def _chances(self, queries: Queries, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """For this rank's queries: the salts that pick neighbours, and whether to hide the pair."""
+        salts, chances = rng.integers(2**62, size=len(queries)), rng.random(len(queries))
+        mine = self.own_part(queries)
+        return salts[mine], chances[mine] >= self.graph.pair_keep_rate
 
-    def _rows_in(self, entities: np.ndarray, *wanted: np.ndarray) -> list[np.ndarray]:
-        """Each wanted entity's row among `entities`, or -1."""
-        self.places[entities] = np.arange(len(entities))
-        found = [self.places.take(some).astype(np.int64) for some in wanted]
-        self.places[entities] = -1
-        return found
-
-    def _batch(
+    def _scoring(
         self,
-        queries: Queries,
-        seen: Neighborhood,
-        entities: np.ndarray,
-        pair_columns: np.ndarray,
-        width: int,
+        view: View,
+        candidates: SampledCandidates,
+        shown_as: np.ndarray,
         exceptions: Sequence[Exceptions],
-        **arrays: np.ndarray,
-    ) -> Batch:
-        """All but the entities' own inputs.
+    ) -> Arrays:
+        """What the terms and the masks need. The batch's entities have the edges of those in `shown_as`."""
+        values = [np.broadcast_to(value, len(positions)) for positions, value in exceptions]
+        arrays = {
+            "relations": view.queries.relations,
+            "exception_positions": np.concatenate([positions for positions, _ in exceptions]),
+            "exception_terms": np.concatenate(values, dtype=np.float32),
+        }
+        terms = {
+            name: {
+                "queries": counter.of_queries(view, candidates),
+                "candidates": counter.of_candidates(shown_as),
+            }
+            for name, counter in self.counters.items()
+        }
+        return arrays | ({"terms": terms} if terms else {})
 
-        The rows take the profiles of `entities`. A pair that is in none of the `width` columns has -1.
-        """
-        terms = [np.broadcast_to(term, len(positions)) for positions, term in exceptions]
-        arrays["exception_positions"] = np.concatenate([positions for positions, _ in exceptions])
-        arrays["exception_terms"] = np.concatenate(terms, dtype=np.float32)
-        batch: Batch = {}
-        rows = seen.pairs[:, 0]
-        is_source = np.r_[True, rows[1:] != rows[:-1]]
-        if self.config.path_bonus:
-            # Few of a big graph's paths end in the batch. The bonus expects each query's source to be there.
-            is_kept = (pair_columns >= 0) | is_source
-            rows, columns = rows[is_kept].astype(np.int64), pair_columns[is_kept]
-            scored = np.flatnonzero(columns >= 0)
-            arrays |= {"bonus_pairs": scored, "bonus_positions": rows[scored] * width + columns[scored]}
-            batch["walked"] = tuple(map(torch.from_numpy, (*_paths_to(is_kept, seen), rows)))
-        if self.config.sees_profiles:
-            runs, ends = self.graph.runs, np.r_[arrays["labels"], pair_columns[is_source]]
-            places = np.where(ends >= 0, np.tile(width * np.arange(len(queries)), 2) + ends, -1)
-            hidden = hidden_features(runs, self.graph.edges, queries, seen.hide_pair)
-            batch["profiles"] = profile_features(runs, entities), hidden, torch.from_numpy(places)
-        arrays["relations"] = queries.relations
-        return batch | {name: torch.from_numpy(array) for name, array in arrays.items()}
 
-    def _shared_words(
-        self, queries: Queries, entities: np.ndarray, shared: int, own_rows: np.ndarray
-    ) -> Batch:
-        """The matches that the logits have a column for. `own_rows` is [queries, own], padded with -1."""
-        if self.bags is None:
-            return {}
-        found = self.bags.take(queries.sources).matches(self.bags.take(entities))
-        rows, slots = np.nonzero(own_rows >= 0)
-        columns = np.full((len(queries), len(entities)), -1, dtype=np.int32)
-        columns[:, :shared] = np.arange(shared)
-        columns[rows, own_rows[rows, slots]] = shared + slots
-        (sources,) = self._rows_in(entities, queries.sources)
-        columns[sources >= 0, sources[sources >= 0]] = -1
-        found = replace(found, columns=columns[found.rows, found.columns])
-        found, width = found[found.columns >= 0], shared + own_rows.shape[1]
-        arrays = found.rows * width + found.columns, found.rows * COSINES + found.kinds, found.products
-        return {"shared_words": tuple(map(torch.from_numpy, arrays))}
+class _NegativesCollator(_IHTCollator):
+    """Scores all queries against uniform negatives, and each also against candidates of its own.
 
-    def _with_stand_ins(
-        self, entities: np.ndarray, shared: int, ends: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Whose profile each entity takes: some negatives take the empty one, -1, as often as candidates do.
+    Those are its answer, and the first `num_reached` entities of its walk. With any of the latter, the loss
+    estimates the softmax over all entities: a shared negative stands for many, and an own one for itself.
+    """
 
-        An answer can lose its only edge, but an entity with none is never a negative. Without stand-ins, an
-        empty profile would always mark the answer.
-        """
-        stands_in = rng.random(shared) > 1 - self.stand_in_rate
-        stands_in &= ~np.isin(entities[:shared], ends)
-        return np.r_[np.where(stands_in, -1, entities[:shared]), entities[shared:]]
+    def __init__(
+        self, model: IHTForLinkPrediction, num_negatives: int, num_reached: int, ranks: Ranks
+    ) -> None:
+        super().__init__(model, ranks)
+        pool = len(self.graph.trained_entities)
+        self.num_negatives = min(num_negatives, pool)
+        self.num_reached = num_reached if self.num_negatives < pool else 0  # or all are there already
+        self.log_weight = np.log(pool / self.num_negatives) if self.num_reached else 0.0
+        # The share of candidates with no edges. If there are none, that of answers that lose their only one.
+        degrees = np.diff(self.graph.edges.starts)
+        self.edgeless_rate = (degrees == 0).mean() or (degrees == 1).sum() / degrees.sum()
 
-    def _with_negatives(
-        self, examples: Rows | Queries, shared: int, reached: int
-    ) -> tuple[Batch, np.ndarray, np.ndarray]:
-        """A batch over uniform negatives, its entities, and each query's source and neighbours.
+    def entity_inputs(self, entities: np.ndarray, queries: Queries, neighbors: Neighbors) -> Arrays:
+        raise NotImplementedError
 
-        A query's own columns are its answer, and the first `reached` entities of its walk. With any of those,
-        the loss estimates the softmax over all entities: a shared negative stands for many, and each of those
-        for itself. A bonus needs that.
-        """
-        queries = examples if isinstance(examples, Queries) else as_queries(examples)
-        rng, pool, edges = new_rng(), self.graph.trained_entities, self.graph.edges
-        mine, *draws = self._draw(len(queries), rng)
-        ends, queries = np.r_[queries.sources, queries.answers], queries[mine]
-        seen = look_around(edges, queries, self.config.num_neighbors, self.sweeps, FusedKernels(), *draws)
-        negatives = np.sort(rng.choice(pool, min(shared, len(pool)), replace=False))
-        shared, (rows, targets) = len(negatives), seen.pairs.T
-        log_weight = np.log(len(pool) / shared) if reached else 0.0
-
-        slots = 1 + places_in_runs(np.bincount(rows))
-        slots[slots > reached * (shared < len(pool))] = -1
-        slots[targets == queries.answers[rows]] = 0
-        own = np.full((len(queries), 1 + max(0, slots.max())), -1)
-        own[rows[slots > 0], slots[slots > 0]], own[:, 0] = targets[slots > 0], queries.answers
-        width, context = shared + own.shape[1], np.column_stack([queries.sources, seen.neighbors])
+    def arrays(self, everyones: Queries, rng: np.random.Generator) -> Arrays:
+        edges, queries = self.graph.edges, everyones[self.own_part(everyones)]
+        salts, hide_pair = self._chances(everyones, rng)
+        negatives = np.sort(rng.choice(self.graph.trained_entities, self.num_negatives, replace=False))
+        view = Lookout(edges, queries, FAST, hide_pair).view(self.sweeps, negatives, self.num_reached)
+        neighbors = pick_neighbors(edges, queries.sources, view.hidden, self.config.num_neighbors, salts)
+        own, context = (
+            self._own_candidates(queries, view.walk),
+            np.column_stack([queries.sources, neighbors.entities]),
+        )
 
         # Early fusion encodes the context apart.
         others = sorted_unique(own if self.config.early_fusion else np.r_[own.ravel(), context.ravel()])
-        entities = np.r_[negatives, others[(others >= 0) & (find_sorted(negatives, others) < 0)]]
-        own_rows, context_rows = self._rows_in(entities, own, context)
-        known = edges.answers_among(queries, negatives).in_columns(negatives)
-        tried = Queries(queries.sources[:, None], queries.relations[:, None], own)
-        is_masked = ((own < 0) | (edges.positions(tried) >= 0)) & (np.arange(own.shape[1]) > 0)
-        firsts = width * np.arange(len(queries))[:, None]
-        masked = np.r_[
-            known.rows * width + known.targets,
-            (firsts + own_rows)[(own_rows >= 0) & (own_rows < shared)],  # they have a column of their own
-            (firsts + shared + np.arange(own.shape[1]))[is_masked],
-        ]
-        pair_columns = np.where(slots >= 0, shared + slots, *self._rows_in(negatives, targets))
-        arrays = {
-            "log_weights": np.full(shared, log_weight, dtype=np.float32),
+        entities = np.r_[negatives, others[(others >= 0) & (places_among(negatives, others) < 0)]]
+        shared, own_rows = len(negatives), places_among(entities, own)
+        candidates = SampledCandidates(shared + own.shape[1], entities, shared, own)
+        masked = self._masked(queries, candidates, own_rows)
+        arrays = self._scoring(
+            view, candidates, self._shown_as(entities, everyones, rng), [(masked, -np.inf)]
+        )
+        arrays |= {
+            "log_weights": np.full(shared, self.log_weight, dtype=np.float32),
             "own_rows": own_rows.clip(min=0),
-            "context_rows": context_rows,
-            "neighbor_relations": seen.relations,
+            "context_rows": places_among(entities, context),
+            "neighbor_relations": neighbors.relations,
             "labels": np.full(len(queries), shared),
         }
-        profiled = self._with_stand_ins(entities, shared, ends, rng)
-        batch = self._batch(queries, seen, profiled, pair_columns, width, [(masked, -np.inf)], **arrays)
-        return batch | self._shared_words(queries, entities, shared, own_rows), entities, context
+        return arrays | self.entity_inputs(entities, queries, neighbors)
+
+    def _own_candidates(self, queries: Queries, walk: Walk) -> np.ndarray:
+        """[queries, slots]: the answer, and then the others in the order of the walk. An empty slot is -1."""
+        rows, reached = walk.pairs[:, QUERY], walk.pairs[:, ENTITY]
+        firsts = np.searchsorted(rows, np.arange(len(queries) + 1, dtype=rows.dtype))
+        counts = np.diff(firsts).clip(max=self.num_reached)
+        places = firsts[:-1, None] + np.arange(counts.max())
+        others = np.where(
+            places < (firsts[:-1] + counts)[:, None], reached[places.clip(max=len(rows) - 1)], -1
+        )
+        answers = queries.answers[:, None]
+        return np.column_stack([answers, np.where(others == answers, -1, others)])
+
+    def _masked(self, queries: Queries, candidates: SampledCandidates, own_rows: np.ndarray) -> np.ndarray:
+        """The positions of the logits that are no negatives."""
+        edges, shared, own = self.graph.edges, candidates.shared, candidates.own
+        firsts = candidates.width * np.arange(len(queries))[:, None]
+        rows, columns = answers_among(edges, queries, candidates.entities[:shared])
+        has_two_columns = (own_rows >= 0) & (own_rows < shared)
+        is_no_negative = (own < 0) | are_answers(edges, queries, own)
+        is_no_negative[:, 0] = False
+        return np.r_[
+            rows * candidates.width + columns,
+            (firsts + own_rows)[has_two_columns],
+            (firsts + shared + np.arange(own.shape[1]))[is_no_negative],
+        ]
+
+    def _shown_as(self, entities: np.ndarray, queries: Queries, rng: np.random.Generator) -> np.ndarray:
+        """Hiding a triple can leave its answer with no edges. No negative looks like that, so the model could
+        spot the answer by it. We therefore show some negatives as -1, the entity with no edges.
+        """
+        shown, negatives = entities.copy(), entities[: self.num_negatives]
+        is_blank = rng.random(len(negatives)) < self.edgeless_rate
+        is_an_end = places_among(sorted_unique(np.r_[queries.sources, queries.answers]), negatives) >= 0
+        shown[np.flatnonzero(is_blank & ~is_an_end)] = -1
+        return shown
 
 
-class IHTCollator(_Collator):
+class IHTCollator(_NegativesCollator):
     """The paper's batch: sampled neighbours, and uniform negatives that all queries share.
 
     Takes rows with `head`, `relation` and `tail`, as in a prepared data set, and asks each both ways.
     """
 
     def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 1000) -> None:
-        super().__init__(model)
-        # A tensor goes to a loader's workers through shared memory.
-        self.num_negatives, self.tokens = num_negatives, torch.from_numpy(model.entity_tokens)
+        reached = 1 + model.config.num_neighbors if model.config.path_bonus else 0
+        super().__init__(model, num_negatives, reached, ALONE)
+        self.tokens = torch.from_numpy(model.entity_tokens)  # a tensor reaches other processes uncopied
 
-    def __call__(self, examples: Rows | Queries) -> Batch:
-        reached = (1 + self.config.num_neighbors) * self.config.path_bonus
-        batch, entities, context = self._with_negatives(examples, self.num_negatives, reached)
-        batch["entity_tokens"] = self.tokens[entities]
+    def entity_inputs(self, entities: np.ndarray, queries: Queries, neighbors: Neighbors) -> Arrays:
+        tokens = self.tokens.numpy()
+        arrays = text_inputs("entity", tokens[entities])
         if self.config.early_fusion:
-            fused = sorted_unique(context[context >= 0])
-            batch["context_rows"] = torch.from_numpy(find_sorted(fused, context))
-            batch["context_tokens"] = self.tokens[fused]
-        return batch
+            context = np.column_stack([queries.sources, neighbors.entities])
+            arrays |= fused_inputs(tokens, context, queries.relations, neighbors)
+        return arrays
 
 
-class TableCollator(_Collator):
-    """Takes the same rows, but reads vectors from the model's encodings, so no text is encoded.
+class TableCollator(_NegativesCollator):
+    """Takes the same rows, but has the model read its table, so no text is encoded.
 
     The entity Transformer gets no gradient.
     """
@@ -204,82 +180,73 @@ class TableCollator(_Collator):
         ranks: Ranks = ALONE,
     ) -> None:
         _require_late_fusion(model)
-        super().__init__(model, ranks)
-        self.num_negatives, self.num_reached, self.table = num_negatives, num_reached, model.encodings()
+        super().__init__(model, num_negatives, num_reached, ranks)
+        table = model.encodings()
+        self.table_off_device = None if fits_on(model.device, table.nbytes) else table.cpu()
 
-    def __call__(self, examples: Rows | Queries) -> Batch:
-        batch, entities, _ = self._with_negatives(examples, self.num_negatives, self.num_reached)
-        batch["entity_vectors"] = self.table.index_select(0, torch.from_numpy(entities).to(self.table.device))
-        return batch
+    def entity_inputs(self, entities: np.ndarray, queries: Queries, neighbors: Neighbors) -> Arrays:
+        if self.table_off_device is None:
+            return {"entity_rows": entities}
+        return {"entity_vectors": self.table_off_device.numpy()[entities]}
 
 
-class EncodeOnceCollator(_Collator):
+class EncodeOnceCollator(_IHTCollator):
     """Takes a `ClusterSampler`'s subgraph. Each text serves as source, neighbour, answer and negative.
 
-    Neighbours are those in the subgraph. Paths need no vectors, and so go through the whole graph.
+    Neighbours are those in the subgraph. Paths need no vectors, and so go through the whole graph. Without
+    `walks`, no path leaves the source.
     """
 
-    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE) -> None:
+    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE, walks: bool = True) -> None:
         _require_late_fusion(model)
-        super().__init__(model, ranks)
+        super().__init__(model, ranks, walks)
         self.tokens = torch.from_numpy(model.entity_tokens)
 
-    def __call__(self, subgraph: Subgraph) -> Batch:
+    def arrays(self, subgraph: Subgraph, rng: np.random.Generator) -> Arrays:
         entities, size, edges = subgraph.entities, len(subgraph.entities), self.graph.edges
-        local, rng = Queries.from_triples(subgraph.asked), new_rng()
-        inside = EdgeIndex.from_triples(subgraph.triples, size, edges.num_relations)
-        mine, salts, hide_pair = self._draw(len(local), rng)
-        local, kernels = local[mine], FusedKernels()
+        everyones = Queries.from_triples(subgraph.asked)
+        local, (salts, hide_pair) = everyones[self.own_part(everyones)], self._chances(everyones, rng)
         queries = Queries(entities[local.sources], local.relations, entities[local.answers])
-        near = look_around(
-            inside, local, self.config.num_neighbors, self.sweeps[:0], kernels, salts, hide_pair
-        )
-        seen = look_around(edges, queries, 0, self.sweeps, kernels, salts, hide_pair)
-        (pair_columns,) = self._rows_in(entities, seen.pairs[:, 1])
+        view = Lookout(edges, queries, FAST, hide_pair).view(self.sweeps, entities)
+        inside = EdgeIndex.from_triples(subgraph.triples, size, edges.num_relations)
+        hidden_inside = Lookout(inside, local, FAST, hide_pair).hidden()
+        neighbors = pick_neighbors(inside, local.sources, hidden_inside, self.config.num_neighbors, salts)
 
-        # Undo the sampler's bias. An entity from another cluster stands for the many that were not drawn,
-        # a hub for fewer since it is drawn more often, and one from the query's cluster or walk for itself.
-        draws = 1 + edges.degrees(entities) / np.bincount(subgraph.clusters).max()
-        stands_for = len(self.graph.trained_entities) / draws / (1 / draws).sum()
-        log_weights = np.log(stands_for.clip(min=1)) * (size < len(self.graph.trained_entities))
-        counts_once = subgraph.clusters[local.sources, None] == subgraph.clusters
-        counts_once[seen.pairs[pair_columns >= 0, 0], pair_columns[pair_columns >= 0]] = True
-        counts_once[np.arange(len(local)), local.answers] = True
-        once, known = np.flatnonzero(counts_once), inside.answers(local)
-        known = known[known.targets != local.answers[known.rows]]
-        exceptions: list[Exceptions] = [
-            (once, -log_weights[once % size]),
-            (known.rows * size + known.targets, -np.inf),
-        ]
-        arrays = {
-            "log_weights": log_weights.astype(np.float32),
-            "context_rows": np.column_stack([local.sources, near.neighbors]),
-            "neighbor_relations": near.relations,
+        candidates = SampledCandidates(size, entities, size, np.empty((len(local), 0), dtype=np.int64))
+        rows, columns = answers_among(inside, local, np.arange(size))
+        exceptions: list[Exceptions] = [((rows * size + columns)[columns != local.answers[rows]], -np.inf)]
+        log_weights = np.zeros(size, dtype=np.float32)
+        if size < len(self.graph.trained_entities):
+            log_weights = self._log_weights(subgraph)
+            certain = _certain_candidates(subgraph, local, candidates, view.walk)
+            exceptions.append((certain, -log_weights[certain % size]))
+        arrays = self._scoring(view, candidates, entities, exceptions) | {
+            "log_weights": log_weights,
+            "context_rows": np.column_stack([local.sources, neighbors.entities]),
+            "neighbor_relations": neighbors.relations,
             "labels": local.answers,
         }
-        batch = self._batch(queries, seen, entities, pair_columns, size, exceptions, **arrays)
-        batch |= self._shared_words(queries, entities, size, np.empty((len(queries), 0), dtype=np.int64))
-        return batch | {"entity_tokens": self.tokens[entities]}
+        return arrays | text_inputs("entity", self.tokens.numpy()[entities])
+
+    def _log_weights(self, subgraph: Subgraph) -> np.ndarray:
+        """An entity stands for the many that were not drawn. A hub, drawn more often, stands for fewer."""
+        draws = 1 + self.graph.edges.degrees(subgraph.entities) / np.bincount(subgraph.clusters).max()
+        stands_for = len(self.graph.trained_entities) / draws / (1 / draws).sum()
+        return np.log(stands_for.clip(min=1), dtype=np.float32)
 
 
-def _paths_to(is_kept: np.ndarray, seen: Neighborhood) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The paths to some of the pairs, as kind and pair numbered anew; their strengths; their kinds."""
-    places = np.flatnonzero(is_kept.take(seen.paths[:, 1]))
-    kinds, pairs, _ = seen.paths.take(places, axis=0).T
-    is_used = np.zeros(len(seen.kinds), dtype=bool)
-    is_used[kinds] = True
-    paths = (
-        np.column_stack([is_used.cumsum(dtype=np.int32)[kinds], is_kept.cumsum(dtype=np.int32)[pairs]]) - 1
-    )
-    return paths, seen.strengths[places], seen.kinds.compress(is_used, axis=0)
-
-
-def as_queries(rows: Rows) -> Queries:
-    return Queries.from_triples(np.array([[row["head"], row["relation"], row["tail"]] for row in rows]))
-
-
-def new_rng() -> np.random.Generator:
-    return np.random.default_rng(int(torch.randint(2**62, ())))
+def _certain_candidates(
+    subgraph: Subgraph, local: Queries, candidates: SampledCandidates, walk: Walk
+) -> np.ndarray:
+    """The positions that stand for themselves alone: a query's cluster, its answer, and where it walks."""
+    clusters, size = subgraph.clusters, candidates.width
+    by_cluster, of_source = np.argsort(clusters, kind="stable"), clusters[local.sources]
+    counts = np.bincount(clusters)
+    rows = np.repeat(np.arange(len(local)), counts[of_source])
+    members = by_cluster[(counts.cumsum() - counts)[of_source][rows] + places_in_runs(counts[of_source])]
+    walked = candidates.positions(walk.pairs[:, QUERY], walk.pairs[:, ENTITY])
+    others = sorted_unique(np.r_[walked, size * np.arange(len(local)) + local.answers])
+    return np.r_[rows * size + members, others[clusters[others % size] != of_source[others // size]]]
 
 
 def _require_late_fusion(model: IHTForLinkPrediction) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..models.edges import EdgeIndex, Queries, find_sorted, mix_bits, sorted_unique
+from ..models.edges import EdgeIndex, Queries, mix_bits, sorted_unique
 
 UNIFORM_SHARE = 1 / 32
 MAX_TRIPLES_PER_ENTITY = 4
@@ -15,6 +15,9 @@ PLACES_PER_PAGE = 1 << 15
 class Sampler(Protocol):
     def draw(self) -> Any:
         """What the stage's collator makes the next batch from."""
+
+    def skip(self, draw: Any) -> None:
+        """Moves on as if it had made this draw, which a sampler in the same state did. It costs little."""
 
     def state_dict(self) -> dict[str, np.ndarray]: ...
 
@@ -59,13 +62,17 @@ class QuerySampler:
         self._start_epoch(0)
 
     def draw(self) -> Queries:
-        positions = self.order.take(self.cursor, self.batch_size)
-        self.cursor += self.batch_size
-        if self.cursor >= len(self.edges):
-            self._start_epoch(self.epoch + 1)
-            self.cursor = self.batch_size - len(positions)
+        positions, epoch = self.order.take(self.cursor, self.batch_size), self.epoch
+        self.skip(None)
+        if self.epoch > epoch:
             positions = np.r_[positions, self.order.take(0, self.cursor)]
         return self.edges[positions]
+
+    def skip(self, draw: Any) -> None:
+        self.cursor += self.batch_size
+        if (beyond := self.cursor - len(self.edges)) >= 0:
+            self._start_epoch(self.epoch + 1)
+            self.cursor = beyond
 
     def state_dict(self) -> dict[str, np.ndarray]:
         return {"place": np.array([self.epoch, self.cursor])}
@@ -95,13 +102,15 @@ class TripleSampler(QuerySampler):
 class Subgraph:
     """Ascending `entities`, each one's cluster, and (head, relation, tail) rows by position in `entities`.
 
-    `triples` are all the training triples among them. `asked` are those that this batch trains on.
+    `triples` are all the training triples among them. `asked` are those that this batch trains on, and
+    `positions` are their places in the graph's index.
     """
 
     entities: np.ndarray
     clusters: np.ndarray
     triples: np.ndarray
     asked: np.ndarray
+    positions: np.ndarray
 
     def __len__(self) -> int:
         """Its queries."""
@@ -135,21 +144,24 @@ class ClusterSampler:
         from ..kernels.subgraphs import edges_among  # numba is slow to import
 
         rng, edges = np.random.default_rng([self.seed, self.epoch, self.draws]), self.edges
-        self.draws += 1
         entities, clusters = self._draw_entities(rng)
-        found = edges[edges_among(edges.codes, edges.starts, entities, self.slots)]
-        originals = found[(found.sources != found.answers) | (found.relations % 2 == 0)].triples()
-        triples = originals.copy()
-        triples[:, ::2] = find_sorted(entities, originals[:, ::2])
-        positions = edges.positions(Queries.from_triples(originals)).reshape(2, -1)
+        triples, found = edges_among(edges.codes, edges.starts, 2 * edges.num_relations, entities, self.slots)
         # In a dense graph a few entities span more edges than one step should take.
-        waiting_first = np.argsort(self.used[positions[0]] + rng.random(len(triples)))
-        asked = waiting_first[: MAX_TRIPLES_PER_ENTITY * self.batch_entities]
-        self.used[positions[:, asked]] = True
+        turns, most = self.used[found] + rng.random(len(found)), MAX_TRIPLES_PER_ENTITY * self.batch_entities
+        waiting_first = np.argsort(turns)[:most]
+        asked = edges[found[waiting_first]]
+        reverses = edges.positions(Queries(asked.answers, asked.relations ^ 1, asked.sources))
+        subgraph = Subgraph(
+            entities, clusters, triples, triples[waiting_first], np.r_[found[waiting_first], reverses]
+        )
+        self.skip(subgraph)
+        return subgraph
 
+    def skip(self, draw: Subgraph) -> None:
+        self.draws += 1
+        self.used[draw.positions] = True
         if not len(self._waiting_edges(1)):
             self._start_epoch(self.epoch + 1)
-        return Subgraph(entities, clusters, triples, triples[asked])
 
     def state_dict(self) -> dict[str, np.ndarray]:
         return {"place": np.array([self.epoch, self.cursor, self.draws]), "used": np.packbits(self.used)}

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 import torch
@@ -12,14 +13,28 @@ from transformers.utils import logging
 from datasets_scripts import GraphError
 
 from ..launch_time import LAUNCH_TIME
+from ..logs import HANDLER
 from ..models.errors import IHTError
+from ..ranks import leave_ranks
 from .parser import build_parser
 
 
 def main() -> int:
     """Runs this process's command line."""
     gc.freeze()  # what has been imported need not be searched for garbage again, as it would be at exit
-    return run(sys.argv[1:], started=LAUNCH_TIME)
+    try:
+        status = run(sys.argv[1:], started=LAUNCH_TIME)
+    except Exception:
+        if not torch.distributed.is_initialized():
+            raise
+        traceback.print_exc()
+        status = 1
+    if status and torch.distributed.is_initialized():
+        # The other ranks may be waiting for this one, and any orderly exit would wait for them.
+        sys.stderr.flush()
+        os._exit(status)
+    leave_ranks()
+    return status
 
 
 def run(argv: Sequence[str], started: float | None = None) -> int:
@@ -29,6 +44,7 @@ def run(argv: Sequence[str], started: float | None = None) -> int:
     if "TRANSFORMERS_VERBOSITY" not in os.environ:
         logging.set_verbosity_error()  # it would list each layer that a recipe leaves out as unexpected
         logging.disable_progress_bar()
+    HANDLER.always = True  # a library that we import may have set up logging for itself
     try:
         arguments.run(arguments)
         sys.stdout.flush()
@@ -39,4 +55,6 @@ def run(argv: Sequence[str], started: float | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        HANDLER.always = False
     return 0

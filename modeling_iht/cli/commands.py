@@ -1,27 +1,29 @@
 """What each command calls. Each imports what only it needs, to keep `iht predict` quick."""
 
 import json
-import sys
+import logging
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from tqdm import tqdm
 from transformers import AutoConfig, AutoModel
 
-from datasets_scripts import KnowledgeGraph, load_graph
+from datasets_scripts import KnowledgeGraph, load_graph, read_questions, read_triples
 from datasets_scripts.options import ReadOptions
 from datasets_scripts.prepared import is_prepared
 
+from ..devices import claim_hardware
 from ..models.base_config import LinkPredictorConfig
 from ..models.checkpoint import read_current
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
-from ..ranks import Ranks, leave_ranks
+from ..models.questions import OPTION_KEYS, QUERY_KEYS
+from ..ranks import Ranks
 from ..recipes.iht_recipe import IHTRecipe
 from ..recipes.kge_recipe import KGERecipe
 from ..training.arguments import TrainingArguments
@@ -31,6 +33,8 @@ from . import tables
 SETTINGS = IHTRecipe.settings() | KGERecipe.settings()
 SUGGESTING = ("relation", "top_k", "include_implied", "per_entity", "max_questions")
 READING = tuple(field.name for field in fields(ReadOptions))
+
+logger = logging.getLogger(__name__)
 
 
 def prepare(arguments: Namespace) -> None:
@@ -52,10 +56,9 @@ def train(arguments: Namespace) -> None:
     training = TrainingArguments(
         settings={name: given[name] for name in SETTINGS if name in given}, **options
     )
-    with _leaving_ranks():
-        record = train(partial(_read_graph, arguments), training, arguments.started)
-        if arguments.json and Ranks.current().index == 0:
-            print(json.dumps(record))
+    record = train(partial(_read_graph, arguments), training, arguments.started)
+    if arguments.json and Ranks.current().index == 0:
+        print(json.dumps(record))
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -63,37 +66,105 @@ def evaluate(arguments: Namespace) -> None:
 
     from ..evaluation.classification import classify_triples
     from ..evaluation.link_prediction import evaluate_model
-    from ..training.hardware import uses_gpu
 
-    with _leaving_ranks():
-        device, ranks = PartialState(cpu=not uses_gpu()).device, Ranks.current()
-        read_graph = cache(partial(_read_graph, arguments))
-        ranks.on_first(lambda: _warn(read_graph()))
-        model, split = _load(arguments.model).to(device), arguments.split
-        if arguments.task == "classification":
-            result = ranks.on_first(lambda: classify_triples(model, read_graph(), split, arguments.seed))
-        else:
-            graph, baselines = None if ranks.index else read_graph(), not arguments.no_baselines
-            result = evaluate_model(model, graph, split, baselines, arguments.max_triples, ranks)
+    device, ranks = PartialState(cpu=claim_hardware() == "cpu").device, Ranks.current()
+    read_graph = cache(partial(_read_graph, arguments))
+    ranks.on_first(lambda: _warn(read_graph()))
+    model, split = _load(arguments).to(device), arguments.split
+    if arguments.task == "classification":
+        result = ranks.on_first(lambda: classify_triples(model, read_graph(), split, arguments.seed))
+    else:
+        graph, baselines = None if ranks.index else read_graph(), not arguments.no_baselines
+        result = evaluate_model(model, graph, split, baselines, arguments.max_triples, ranks)
     if ranks.index == 0:
         _show(arguments, result, tables.evaluation if arguments.task == "ranking" else tables.classification)
 
 
 def predict(arguments: Namespace) -> None:
-    options = {
-        name: getattr(arguments, name)
-        for name in ("head", "relation", "tail", "head_text", "tail_text", "top_k", "include_known", "paths")
-    }
-    _show(arguments, _load(arguments.model).predict(**options), tables.predictions)
+    options = {name: getattr(arguments, name) for name in OPTION_KEYS}
+    asked = {name: getattr(arguments, name) for name in QUERY_KEYS if getattr(arguments, name) is not None}
+    if arguments.queries is None and arguments.output_file is None:
+        _show(arguments, _load(arguments).predict(**asked, **options), tables.predictions)
+        return
+    from ..completion.answer_files import check_answer_file, write_predictions
+
+    if arguments.queries is not None and asked.keys() - {"relation"}:
+        raise IHTError("Give --queries or a single question, not both.")
+    questions = (
+        [asked] if arguments.queries is None else read_questions(arguments.queries, **_reading(arguments))
+    )
+    model = _load(arguments).to(claim_hardware())
+    if arguments.output_file:
+        check_answer_file(
+            model, arguments.output_file, arguments.overwrite, filter(None, [arguments.queries])
+        )
+    with _progress(len(questions), "questions") as bar:
+        if arguments.queries is None:
+            results = [model.predict(**asked, **options)]
+        else:
+            results = model.predict_many(questions, **options, on_progress=bar.update)
+    if arguments.output_file:
+        write_predictions(questions, results, arguments.output_file)
+    _report(
+        arguments,
+        results,
+        [rows[0] if rows else {} for rows in results],
+        "question",
+        partial(tables.many_predictions, questions),
+    )
+
+
+def score(arguments: Namespace) -> None:
+    from ..completion.answer_files import check_answer_file, write_scores
+
+    triples = None if arguments.triples is None else read_triples(arguments.triples, **_reading(arguments))
+    model = _load(arguments).to(claim_hardware())
+    if arguments.output_file:
+        check_answer_file(
+            model, arguments.output_file, arguments.overwrite, filter(None, [arguments.triples])
+        )
+    total = (len(model.graph.edges) + len(model.graph.held_out)) // 2 if triples is None else len(triples)
+    with _progress(total, "triples") as bar:
+        rows = model.score_triples(triples, on_progress=bar.update)
+    if arguments.output_file:
+        write_scores(rows, arguments.output_file)
+    _report(arguments, rows, rows, "triple", tables.scores)
+
+
+def vectors(arguments: Namespace) -> None:
+    from ..completion.vectors import export_vectors
+
+    model = _load(arguments)
+    export_vectors(model, arguments.output_file, arguments.overwrite)
+    result = {"entities": len(model.graph.entities), "width": model.table_width}
+    _show(arguments, result, lambda _: "Wrote {entities:,} vectors of width {width:,}.".format(**result))
+
+
+def _progress(total: int, things: str) -> tqdm:
+    return tqdm(total=total, unit=f" {things}", delay=2, leave=False, disable=None)
+
+
+def _report(
+    arguments: Namespace, result: Any, firsts: list[dict], thing: str, as_text: Callable[[Any], str]
+) -> None:
+    """Shows a result that went to no file, and counts the inputs that failed, which `firsts` have marked."""
+    if arguments.json or not arguments.output_file:
+        _show(arguments, result, as_text)
+    errors = {number: row["error"] for number, row in enumerate(firsts, 1) if "error" in row}
+    if errors:
+        number, message = next(iter(errors.items()))
+        summary = f"{len(errors):,} of {len(firsts):,} {thing}s have an error in place of a result."
+        if len(errors) == len(firsts):
+            raise IHTError(f"No {thing} has a result. The first: {message}")
+        logger.warning(f"{summary} The first is {thing} {number:,}: {message}")
+    if arguments.output_file:
+        logger.info(f"Wrote {arguments.output_file}.")
 
 
 def suggest(arguments: Namespace) -> None:
-    from tqdm import tqdm
-
     from ..completion import outputs, suggestions
-    from ..training.hardware import uses_gpu
 
-    model = _load(arguments.model).to("cuda" if uses_gpu() else "cpu")
+    model = _load(arguments).to(claim_hardware())
     files = arguments.output_file, arguments.report
     outputs.check_outputs(model, *files, arguments.overwrite)
     options = {name: getattr(arguments, name) for name in SUGGESTING}
@@ -106,19 +177,18 @@ def suggest(arguments: Namespace) -> None:
         found = suggestions.suggest(model, on_progress=show, **options)
     outputs.write_outputs(model, found, *files, arguments.overwrite)
     for note in found.notes:
-        print(f"note: {note}", file=sys.stderr)
+        logger.info(f"note: {note}")
     figures = {key: value for key, value in found.assessment.items() if key != "calibration"}
     result = {"suggestions": found.rows, "meaning": found.meaning, "notes": found.notes, **figures}
     _show(arguments, result, tables.suggestions)
-    print(f"Wrote {' and '.join(filter(None, files))}.", file=sys.stderr)
+    logger.info(f"Wrote {' and '.join(filter(None, files))}.")
 
 
 def add(arguments: Namespace) -> None:
     from ..training.adding import add_files
-    from ..training.hardware import uses_gpu
 
     result = add_files(
-        lambda: _load(arguments.model).to("cuda" if uses_gpu() else "cpu"),
+        lambda: _load(arguments).to(claim_hardware()),
         arguments.entities,
         arguments.triples,
         Path(arguments.output_dir),
@@ -126,25 +196,15 @@ def add(arguments: Namespace) -> None:
         **_reading(arguments),
     )
     for note in result["notes"]:
-        print(f"note: {note}", file=sys.stderr)
+        logger.info(f"note: {note}")
     _show(arguments, result, tables.additions)
 
 
 def push(arguments: Namespace) -> None:
     from ..hub.publishing import push
 
-    result = push(
-        arguments.directory, arguments.repo_id, arguments.public, say=partial(print, file=sys.stderr)
-    )
+    result = push(arguments.directory, arguments.repo_id, arguments.public)
     _show(arguments, result, lambda pushed: pushed["url"])
-
-
-@contextmanager
-def _leaving_ranks() -> Iterator[None]:
-    try:
-        yield
-    finally:
-        leave_ranks()
 
 
 def _read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
@@ -158,21 +218,24 @@ def _reading(arguments: Namespace) -> dict[str, Any]:
 
 def _warn(graph: KnowledgeGraph) -> None:
     for warning in graph.warnings():
-        print(f"warning: {warning}", file=sys.stderr)
+        logger.warning(warning)
 
 
 def _show(arguments: Namespace, result: Any, as_text: Callable[[Any], str]) -> None:
     print(json.dumps(result) if arguments.json else as_text(result))
 
 
-def _load(source: str) -> LinkPredictor:
-    """With the installed classes, so that no code from the checkpoint runs."""
+def _load(arguments: Namespace) -> LinkPredictor:
+    """With the installed classes, so that no code from the checkpoint runs, but for a trusted scorer."""
+    source, is_trusted = arguments.model, arguments.trust_remote_code
     try:
         config = read_current(source, partial(AutoConfig.from_pretrained, trust_remote_code=False))
         if not isinstance(config, LinkPredictorConfig):
             raise IHTError(f"{source} holds a {config.model_type} model, not one that `iht train` saved.")
         config.name_or_path = source
-        return AutoModel.from_pretrained(source, config=config, dtype=torch.float32, trust_remote_code=False)
+        return AutoModel.from_pretrained(
+            source, config=config, dtype=torch.float32, trust_remote_code=is_trusted
+        )
     except IHTError:
         raise
     except (OSError, ValueError) as error:

@@ -43,7 +43,7 @@ def build_parser() -> ArgumentParser:
     _add_train_options(command("train", commands.train, "Train a model on a graph."))
 
     evaluate = command("evaluate", commands.evaluate, "Rank a split's links, beside baselines.")
-    evaluate.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    _add_model(evaluate)
     _add_dataset(evaluate)
     evaluate.add_argument("--split", choices=("validation", "test"), default="test")
     evaluate.add_argument("--no_baselines", action="store_true", help="rank with the model alone")
@@ -58,26 +58,25 @@ def build_parser() -> ArgumentParser:
         "--seed", type=int, default=0, help="of the false triples, if the data set has none"
     )
 
-    predict = command("predict", commands.predict, "Rank the missing end of a link.")
-    predict.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    given = predict.add_mutually_exclusive_group(required=True)
-    given.add_argument("--head", metavar="ENTITY", help="id or name; ranks tails")
-    given.add_argument("--tail", metavar="ENTITY", help="id or name; ranks heads")
-    given.add_argument(
-        "--head_text", metavar="TEXT", help='"name, description" of a head that the graph lacks'
+    _add_predict_options(
+        command("predict", commands.predict, "Rank the missing part of one link, or of many.")
     )
-    given.add_argument("--tail_text", metavar="TEXT", help="the same for a tail")
-    predict.add_argument("--relation", required=True, help="id or name")
-    predict.add_argument("--top_k", type=int, default=10, metavar="K")
-    predict.add_argument("--include_known", action="store_true", help="also list links that the graph has")
-    predict.add_argument(
-        "--paths", type=int, default=0, metavar="N", help="name the N paths that most raised each score"
-    )
+
+    score = command("score", commands.score, "Score given triples, or find the graph's least likely ones.")
+    _add_model(score)
+    score.add_argument("--triples", metavar="FILE", help="by id or name; by default the graph's own")
+    _add_answer_file(score)
+    _add_reading_options(score)
+
+    vectors = command("vectors", commands.vectors, "Write the entities' vectors, with their ids, as Parquet.")
+    _add_model(vectors)
+    vectors.add_argument("--output_file", required=True, metavar="FILE.parquet")
+    vectors.add_argument("--overwrite", action="store_true", help="replace the file if it is there")
 
     _add_suggest_options(command("suggest", commands.suggest, "List the graph's likeliest missing links."))
 
     add = command("add", commands.add, "Give a model new entities and edges, with no training.")
-    add.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    _add_model(add)
     add.add_argument("--entities", required=True, metavar="FILE", help="a table of id, name and description")
     add.add_argument("--triples", metavar="FILE", help="edges of new or old entities, by id or exact name")
     add.add_argument("--output_dir", required=True, metavar="DIR")
@@ -89,6 +88,41 @@ def build_parser() -> ArgumentParser:
     push.add_argument("repo_id", metavar="REPO", help="such as my-name/my-model")
     push.add_argument("--public", action="store_true", help="let anyone download it, and the graph in it")
     return parser
+
+
+def _add_model(command: ArgumentParser) -> None:
+    command.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    command.add_argument(
+        "--trust_remote_code", action="store_true", help="run the code of a custom scorer in the checkpoint"
+    )
+
+
+def _add_answer_file(command: ArgumentParser) -> None:
+    command.add_argument("--output_file", metavar="FILE", help=".csv, .tsv, .xlsx, .parquet or .jsonl")
+    command.add_argument("--overwrite", action="store_true", help="replace the file if it is there")
+
+
+def _add_predict_options(predict: ArgumentParser) -> None:
+    _add_model(predict)
+    predict.add_argument("--head", metavar="ENTITY", help="id or name; with --relation, ranks tails")
+    predict.add_argument("--tail", metavar="ENTITY", help="ranks heads, or with --head relations")
+    predict.add_argument(
+        "--head_text", metavar="TEXT", help='"name, description" of a head that the graph lacks'
+    )
+    predict.add_argument("--tail_text", metavar="TEXT", help="the same for a tail")
+    predict.add_argument("--relation", help="id or name; with --queries, of the rows that have none")
+    predict.add_argument(
+        "--queries", metavar="FILE", help="a table of questions, with those options as columns"
+    )
+    predict.add_argument("--top_k", type=int, default=10, metavar="K")
+    predict.add_argument("--include_known", action="store_true", help="also list links that the graph has")
+    predict.add_argument("--candidates", nargs="+", metavar="NAME", help="rank only these ids or names")
+    predict.add_argument("--candidate_type", metavar="TYPE", help="rank only entities of this type")
+    predict.add_argument(
+        "--paths", type=int, default=0, metavar="N", help="name the N paths that most raised each score"
+    )
+    _add_answer_file(predict)
+    _add_reading_options(predict, has_relation=True)
 
 
 def _add_dataset(command: ArgumentParser) -> None:
@@ -107,11 +141,14 @@ def _add_text_options(command: ArgumentParser) -> None:
     command.add_argument("--relations", metavar="FILE", help="the same for relations")
 
 
-def _add_reading_options(command: ArgumentParser) -> None:
+def _add_reading_options(command: ArgumentParser, has_relation: bool = False) -> None:
     group = command.add_argument_group("reading your own files")
     for part in ("head", "relation", "tail"):
         group.add_argument(f"--{part}_column", metavar="COLUMN", help="its name, or its number from 1")
-    group.add_argument("--relation", metavar="NAME", help="of every edge in a table with no relation column")
+    if not has_relation:
+        group.add_argument(
+            "--relation", metavar="NAME", help="of every edge in a table with no relation column"
+        )
     group.add_argument("--language", default="en", metavar="TAG", help="preferred for RDF text (default en)")
     group.add_argument("--encoding", default="UTF-8", metavar="NAME", help="such as cp1252 (default UTF-8)")
     group.add_argument("--header", action=BooleanOptionalAction, help="whether a first row names the columns")
@@ -122,7 +159,7 @@ def _add_reading_options(command: ArgumentParser) -> None:
 
 
 def _add_suggest_options(suggest: ArgumentParser) -> None:
-    suggest.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    _add_model(suggest)
     suggest.add_argument(
         "--output_file", required=True, metavar="FILE", help=".csv, .tsv, .xlsx, .parquet or .ttl"
     )
@@ -150,7 +187,9 @@ def _add_train_options(train: ArgumentParser) -> None:
         metavar="NAME|FILE",
         help=f"{', '.join([*RECIPES, *RECIPE_FILES])}, or a YAML or JSON file",
     )
-    train.add_argument("--init_from", metavar="CHECKPOINT", help="start from a model of another graph")
+    train.add_argument(
+        "--init_from", metavar="CHECKPOINT", help="start from a model of this or another graph"
+    )
     train.add_argument(
         "--train_fraction", type=float, metavar="F", help="train on a seeded part of the triples"
     )
@@ -168,6 +207,9 @@ def _add_train_options(train: ArgumentParser) -> None:
     train.add_argument("--report_to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard")
     train.add_argument("--save_steps", type=int, metavar="N", help="also save a resume state this often")
     train.add_argument("--push_to_hub", metavar="REPO", help="then upload to this private repository")
+    train.add_argument(
+        "--workers", type=int, metavar="N", help="threads that make batches; default: by the hardware"
+    )
     _add_settings(train)
 
 

@@ -42,6 +42,28 @@ def predictions(rows: list[dict[str, Any]]) -> str:
     return _table([["rank", "score", "id", "name"], *lines], left_aligned=(2, 3))
 
 
+def many_predictions(questions: list[dict[str, str]], results: list[list[dict[str, Any]]]) -> str:
+    parts = []
+    for question, rows in zip(questions, results, strict=True):
+        title = _printable(", ".join(f"{key} {value}" for key, value in question.items()))
+        has_failed = rows and "error" in rows[0]
+        parts.append(
+            f"{title}\n{_printable(rows[0]['error'].splitlines()[0]) if has_failed else predictions(rows)}"
+        )
+    return "\n\n".join(parts)
+
+
+def scores(rows: list[dict[str, Any]]) -> str:
+    lines = [["score", "head", "relation", "tail", ""]]
+    for row in rows:
+        if "error" in row:
+            lines.append(["", row["head"], row["relation"], row["tail"], row["error"].splitlines()[0]])
+        else:
+            names = (row[f"{key}_name"] for key in ("head", "relation", "tail"))
+            lines.append([f"{row['score']:.2f}", *names, "known" if row["known"] else ""])
+    return _table(lines, left_aligned=(1, 2, 3, 4))
+
+
 def additions(result: dict[str, Any]) -> str:
     return (
         "Entities added: {added_entities:,}. Triples added: {added_triples:,}. "
@@ -90,7 +112,7 @@ def _split_notes(result: dict[str, Any]) -> str:
     if result["split_from"] == "checkpoint":
         notes += "\nThe data has no split of its own, so this is the one that the model was trained with."
     if result["left_out"]:
-        notes += f"\nTriples left out because they are also in training: {result['left_out']:,}."
+        notes += f"\nTriples left out, as this model or an ancestor trained on them: {result['left_out']:,}."
     return notes
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..kernels.fused import FusedKernels
+from ..kernels.fast import FAST
 from ..models.edges import EdgeIndex, Queries
 from ..models.link_predictor import LinkPredictor
 from ..models.path_evidence import labelled
@@ -18,7 +18,7 @@ def evidence(model: LinkPredictor, table: torch.Tensor, known: EdgeIndex, asked:
     """For one question with its answer."""
     question = Queries(asked.sources, asked.relations, np.array([-1]))
     with model.inference():
-        (paths,) = model.raising_paths(question, table, asked.answers, PATHS, FusedKernels())
+        (paths,) = model.explain(question, table, asked.answers, PATHS, FAST)
     return {"paths": paths, "similar": labelled(model.graph, similar_links(table, known, asked.triples()))}
 
 

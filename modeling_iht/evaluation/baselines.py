@@ -6,8 +6,8 @@ import torch
 from scipy import sparse
 
 from ..models.edges import Queries
-from ..models.link_predictor import EncodedQueries, sparse_bonus
 from ..models.model_graph import ModelGraph
+from ..models.scoring import EncodedQueries, sparse_bonus
 from ..models.writing_systems import cut_unspaced
 from .ranking import Scorer
 

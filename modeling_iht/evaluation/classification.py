@@ -7,10 +7,11 @@ import torch
 
 from datasets_scripts import KnowledgeGraph
 
+from ..kernels.fast import FAST
 from ..models.edges import EdgeIndex, Queries
 from ..models.errors import IHTError
-from ..models.link_predictor import NAN_SCORE, LinkPredictor
-from .ranking import ModelScorer
+from ..models.link_predictor import LinkPredictor
+from ..models.scoring import Scoring
 from .splits import splits_to_judge
 
 # Tries with an entity that the relation has at that end, and then as many with any entity.
@@ -31,7 +32,7 @@ def classify_triples(
         raise IHTError(f"The seed must be at least 0, not {seed}.")
     # Thresholds that were chosen against one kind of false triple would not suit the other.
     has_own = all(len(splits.triples(f"{name}_negatives")) for name in (split, "validation"))
-    known, scorer = splits.known(), ModelScorer(model)
+    known = splits.known()
 
     def examples(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         true, _ = splits.to_judge(name)
@@ -44,7 +45,7 @@ def classify_triples(
                 f"No false triple can be made for the {name} split: the graph has them all as true."
             )
         triples = np.concatenate([true, false])
-        return triples[:, 1], triple_scores(scorer, triples), np.arange(len(triples)) < len(true)
+        return triples[:, 1], triple_scores(model, triples), np.arange(len(triples)) < len(true)
 
     thresholds = choose_thresholds(*examples("validation"), len(model.graph.relations))
     relations, scores, is_true = examples(split)
@@ -70,18 +71,15 @@ def classify_triples(
     }
 
 
-def triple_scores(scorer: ModelScorer, triples: np.ndarray) -> np.ndarray:
+def triple_scores(model: LinkPredictor, triples: np.ndarray) -> np.ndarray:
     """The mean of the tail's score and the head's. They are equal unless relations are reciprocal."""
-    queries, parts = Queries.from_triples(triples), []
-    for start in range(0, len(queries), BATCH_SIZE):
-        batch = queries[start : start + BATCH_SIZE]
-        encoded = scorer.encode(batch)
-        scores = scorer.score(encoded.vectors, batch.answers).diagonal()
-        parts.append(scores + encoded.bonus_for(torch.from_numpy(batch.answers).to(scores.device)))
-    both = torch.cat(parts).cpu().numpy().astype(np.float64)
-    if np.isnan(both).any():
-        raise IHTError(NAN_SCORE)
-    return both.reshape(2, -1).mean(0)
+    queries, table = Queries.from_triples(triples), model.entity_table()
+    with model.inference():
+        parts = [
+            Scoring.of(model, table, queries[start : start + BATCH_SIZE], FAST).answer_scores()
+            for start in range(0, len(queries), BATCH_SIZE)
+        ]
+    return torch.cat(parts).cpu().numpy().astype(np.float64).reshape(2, -1).mean(0)
 
 
 def choose_thresholds(

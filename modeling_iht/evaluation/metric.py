@@ -8,7 +8,7 @@ import numpy as np
 
 from modeling_iht.evaluation.ranking import rank_metrics
 from modeling_iht.models.errors import IHTError
-from modeling_iht.models.link_predictor import NAN_SCORE
+from modeling_iht.models.scoring import NAN_SCORE
 
 INPUTS = """
 Args:

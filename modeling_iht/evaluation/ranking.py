@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..kernels.fused import FusedKernels
+from ..kernels.fast import FAST
 from ..models.edges import EdgeIndex, Queries, find_sorted
 from ..models.errors import IHTError
-from ..models.link_predictor import NAN_SCORE, EncodedQueries, LinkPredictor
+from ..models.link_predictor import LinkPredictor
+from ..models.scoring import NAN_SCORE, EncodedQueries
 from ..ranks import ALONE, Ranks
 
 Block = slice | np.ndarray
@@ -38,13 +39,11 @@ class ModelScorer(Scorer):
 
     def encode(self, queries: Queries) -> EncodedQueries:
         with self.model.inference():
-            return self.model.encode_queries(queries, self.table, FusedKernels())
+            return self.model.encode_queries(queries, self.table, FAST)
 
     @torch.no_grad()
     def score(self, query_vectors: torch.Tensor, entities: Block) -> torch.Tensor:
-        return self.model.score(
-            query_vectors, self.model.candidate_vectors(self.table, entities), FusedKernels()
-        )
+        return self.model.score(query_vectors, self.model.candidate_vectors(self.table, entities), FAST)
 
     def copies(self, answers: np.ndarray, entities: Block) -> tuple[torch.Tensor, torch.Tensor]:
         ours, theirs = self.table[answers][:, 0], self.table[entities][:, 0]

@@ -42,7 +42,7 @@ class Splits:
         unseen = self.trained.not_in_training(triples)
         if not len(unseen):
             raise IHTError(
-                f"Every {split} triple of {self.graph.name} is also in training, "
+                f"Every {split} triple of {self.graph.name} trained this model or one that it started from, "
                 "so none is left to judge the model by."
             )
         return unseen, len(triples) - len(unseen)

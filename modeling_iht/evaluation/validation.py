@@ -9,7 +9,7 @@ import torch
 
 from datasets_scripts import KnowledgeGraph
 
-from ..kernels.fused import FusedKernels
+from ..kernels.fast import FAST
 from ..models.edges import EdgeIndex, Queries, sorted_unique
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
@@ -78,8 +78,7 @@ class Validator:
         if model.saves_encodings and 2 * len(self.candidates) < edges.num_entities:
             starts = range(0, len(self.queries), QUERIES_PER_BLOCK)
             read = [
-                model.rows_read_by(self.queries[start : start + QUERIES_PER_BLOCK], FusedKernels())
-                for start in starts
+                model.rows_read_by(self.queries[start : start + QUERIES_PER_BLOCK], FAST) for start in starts
             ]
             self.rows = sorted_unique(np.concatenate([self.candidates, self.queries.answers, *read]))
 

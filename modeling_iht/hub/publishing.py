@@ -1,10 +1,8 @@
 """Publishing a folder: a checkpoint as a model, a prepared graph as a data set."""
 
 import json
+import logging
 import shlex
-import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +21,12 @@ REQUIRED_TABLES = {"entities", "relations", "train"}
 TABLES = {*REQUIRED_TABLES, *prepared.TRIPLE_TABLES}
 DATASET_FILES = {prepared.MANIFEST, prepared.README, *(f"{table}.parquet" for table in TABLES)}
 
+logger = logging.getLogger(__name__)
 
-def push(
-    directory: str | Path, repo_id: str, public: bool = False, say: Callable[[str], None] | None = None
-) -> dict[str, Any]:
-    """Uploads in one commit, and never changes the folder. `say` is told what goes up and who can see it."""
-    folder, say = Path(directory), say or partial(print, file=sys.stderr)
+
+def push(directory: str | Path, repo_id: str, public: bool = False) -> dict[str, Any]:
+    """Uploads in one commit, and never changes the folder. It logs what goes up and who can see it."""
+    folder = Path(directory)
     _check_finished(folder)
     repo_type = "dataset" if prepared.is_prepared(folder) else "model"
     again = shlex.join(["iht", "push", str(folder), repo_id, *["--public"] * public])
@@ -37,16 +35,16 @@ def push(
     def upload(current: Path) -> tuple[str, list[CommitOperationAdd]]:
         if repo_type == "dataset":
             files = _graph_files(current)
-            return destination.create(), destination.upload(files, say)
-        files = checkpoint_files(current, current, destination.token, say)
-        return destination.create(), destination.upload(addressed(files, destination.repo_id), say)
+            return destination.create(), destination.upload(files)
+        files = checkpoint_files(current, current, destination.token)
+        return destination.create(), destination.upload(addressed(files, destination.repo_id))
 
     index, replaces = (
         (prepared.MANIFEST, DATASET_FILES) if repo_type == "dataset" else (CONFIG_FILE, MODEL_FILES)
     )
     url, additions = SavedFolder(folder, index).read(upload)  # again, if a save came in between
     commit = destination.commit(additions, replaces, commit_message=f"Upload {repo_type}")
-    say(f"Pushed to {url}")
+    logger.info(f"Pushed to {url}")
     return {
         "url": url,
         "repo_id": destination.repo_id,

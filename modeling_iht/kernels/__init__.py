@@ -1,1 +1,1 @@
-"""Fast paths for the embedding models, handed to a model from outside. Each has a plain twin in torch."""
+"""Compiled loops. Those that a model is handed, in `fast.FAST`, have a plain twin in `models/`."""

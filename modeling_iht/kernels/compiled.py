@@ -6,8 +6,10 @@ import numba
 import numpy as np
 import torch
 from numba import prange
+from numba.extending import register_jitable
 
 from ..models.comparisons import METRICS
+from ..models.kernels import LOOP_HELPERS
 
 DOT, L2, L1, MODULUS = map(METRICS.index, ("dot", "l2", "l1", "modulus"))
 # Lets sums be vectorised. Unlike `fastmath=True`, it keeps a NaN a NaN.
@@ -18,10 +20,15 @@ ROWS_PER_TASK = 32
 
 
 def serial(function: Any, **options: Any) -> Any:
+    """Other threads run meanwhile. The cache on disk notices a change to the function's own file alone."""
+    while LOOP_HELPERS:
+        register_jitable(_nrt=False)(
+            LOOP_HELPERS.pop()
+        )  # they allocate nothing, so no references are counted
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, **options)(function)
     except RuntimeError:  # no folder can be written to, so each process compiles anew
-        return numba.njit(**options)(function)
+        return numba.njit(nogil=True, **options)(function)
 
 
 def parallel(function: Any) -> Any:

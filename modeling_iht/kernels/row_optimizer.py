@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .fused import Piece
+from .fused import is_compiled_for
+from .row_tape import Piece
 
 ADAM_DECAYS = 0.9, 0.999
 
@@ -35,14 +36,14 @@ class RowOptimizer:
             "squares": torch.zeros_like(self.table),
             "steps": torch.zeros((), dtype=torch.int64),
         }
-        self.update = fused_update if table.device.type == "cpu" else plain_update
+        self.update = fused_update if is_compiled_for(table) else plain_update
         # Compiles the kernel now, before a stage's clock starts.
         self._apply(
             [(torch.empty(0, dtype=torch.int64, device=table.device), self.table[:0])], Rule(*[0.0] * 6)
         )
 
     def step(self, pieces: list[Piece], rate: float) -> None:
-        steps = int(self.state["steps"].add_(1))
+        steps = int(self.state["steps"].add_(1))  # always on the CPU
         rule = Rule(rate, 0.0, 1.0, 1.0, self.epsilon, 3 * self.l3)
         if self.kind == "adam":
             first, second = ADAM_DECAYS
@@ -55,11 +56,11 @@ class RowOptimizer:
 
 
 def plain_update(table: Tensor, means: Tensor, squares: Tensor, pieces: list[Piece], rule: Rule) -> None:
-    rows, places = torch.cat([rows for rows, _ in pieces]).unique(return_inverse=True)
-    vectors = table[rows]
-    total = rule.cubic_decay * vectors * vectors.abs()
-    for part, (_, gradients) in zip(places.split([len(rows) for rows, _ in pieces]), pieces, strict=True):
-        total.index_add_(0, part, gradients)
+    """A row that is there twice gets one update, written twice. Finding distinct rows would stall a GPU."""
+    rows, gradients = (torch.cat(parts) for parts in zip(*pieces, strict=True))
+    places, vectors = torch.searchsorted(rows.sort().values, rows), table[rows]
+    total = torch.zeros_like(gradients).index_add_(0, places, gradients)[places]
+    total += rule.cubic_decay * vectors * vectors.abs()
     squares[rows] = square = rule.square_decay * squares[rows] + rule.square_share * total.square()
     if len(means):
         means[rows] = total = total.lerp(means[rows], rule.mean_decay)

@@ -5,12 +5,14 @@
 
 import numpy as np
 
+from ..models.runs import position_of, run_end
 from .compiled import serial
 
 EDGES_EXAMINED_PER_ENTITY = 64
 # A cluster would rather grow along an edge that is still waiting for its turn, which counts 1.
 USED_EDGE_GAIN = 0.25
 TAKEN = -2
+EDGES_READ_PER_SEARCH = 16  # in the time of one binary search
 
 
 @serial
@@ -64,30 +66,41 @@ def grow_clusters(
 
 
 @serial
-def edges_among(codes: np.ndarray, starts: np.ndarray, entities: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """The positions of the edges between `entities`: each in one direction, and a loop in both.
+def edges_among(
+    codes: np.ndarray, starts: np.ndarray, directed: int, entities: np.ndarray, slots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The triples among the ascending `entities`, by their places there, and a position in the index of each.
 
     An edge is looked for from its end of lower degree, so a hub only looks for larger hubs.
     """
-    by_degree = entities[np.argsort(starts[entities + 1] - starts[entities], kind="mergesort")]
-    for place, entity in enumerate(by_degree):
-        slots[entity] = place
+    by_degree = np.argsort(starts[entities + 1] - starts[entities], kind="mergesort")
+    for turn, place in enumerate(by_degree):
+        slots[entities[place]] = turn
     found = []
-    for place, entity in enumerate(by_degree):
-        position, stop, larger = starts[entity], starts[entity + 1], by_degree[place:]
+    for turn, place in enumerate(by_degree):
+        entity = entities[place]
+        position, stop, larger = starts[entity], starts[entity + 1], by_degree[turn:]
         while position < stop:  # one relation at a time
-            first_code = codes[position] - codes[position] % len(slots)
-            run = codes[position : position + np.searchsorted(codes[position:stop], first_code + len(slots))]
-            if len(run) <= 16 * len(larger):
-                for step, code in enumerate(run):
-                    if slots[code - first_code] >= place:
-                        found.append(position + step)
+            key = codes[position] // len(slots)
+            first_code, relation = key * len(slots), key - entity * directed
+            start, position = position, run_end(codes, position, stop, first_code + len(slots))
+            # A loop is there in both directions, of which we take the forward one.
+            first_turn = turn + relation % 2
+            if position - start <= EDGES_READ_PER_SEARCH * len(larger):
+                for edge in range(start, position):
+                    other_turn = slots[codes[edge] - first_code]
+                    if other_turn >= first_turn:
+                        found.append((place, relation, by_degree[other_turn], edge))
             else:
-                for target in larger:
-                    step = np.searchsorted(run, first_code + target)
-                    if step < len(run) and run[step] == first_code + target:
-                        found.append(position + step)
-            position += len(run)
+                for other in by_degree[first_turn:]:
+                    edge = position_of(codes, start, position, first_code + entities[other])
+                    if edge >= 0:
+                        found.append((place, relation, other, edge))
     for entity in entities:
         slots[entity] = -1
-    return np.array(found)
+    triples, positions = np.empty((len(found), 3), np.int64), np.empty(len(found), np.int64)
+    for row in range(len(found)):
+        source, relation, target, edge = found[row]
+        head, tail = (target, source) if relation % 2 else (source, target)
+        triples[row, 0], triples[row, 1], triples[row, 2], positions[row] = head, relation // 2, tail, edge
+    return triples, positions

@@ -6,11 +6,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 from transformers import AutoConfig, PreTrainedConfig
 
 from .checkpoint import FORMAT_VERSION
 from .errors import IHTError
 from .saving import SavedFolder
+from .settings import plain
 
 TEXT_FORMS = ("full", "names", "descriptions")
 
@@ -23,6 +25,7 @@ class LinkPredictorConfig(PreTrainedConfig):
         num_relations: the graph's relations.
         max_tokens: tokens of an entity's text, special ones included.
         entity_text: "full" is "name, description"; "names" and "descriptions" are the one alone.
+        text_prefix: put before every text that the encoder reads, such as e5's "query: ".
         pooling: a text's vector is the "cls" token's state, or the "mean" of all.
         dropout: 0 switches off the encoder's own.
         assessment: the held-out figures and the calibration from before a refit on all edges.
@@ -32,12 +35,15 @@ class LinkPredictorConfig(PreTrainedConfig):
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
     choices: ClassVar[dict[str, Any]] = {"pooling": ("cls", "mean"), "entity_text": TEXT_FORMS}
     _auto_class = "AutoConfig"
+    # For `Trainer`. A column of the logits is another entity in each batch, so it keeps the ranks alone.
+    keys_to_ignore_at_inference: ClassVar[list[str]] = ["logits"]
 
     encoder_config: Any = None
     base_encoder: str = ""
     num_relations: int = 1
     max_tokens: int = 27
     entity_text: str = "full"
+    text_prefix: str = ""
     pooling: str = "cls"
     dropout: float = 0.1
     assessment: dict | None = None
@@ -47,6 +53,9 @@ class LinkPredictorConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), np.generic):
+                setattr(self, field.name, plain(value))
         if isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         for name, choices in self.choices.items():

@@ -15,16 +15,18 @@ from .saving import SavedFolder
 
 Result = TypeVar("Result")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG_FILE, CARD_FILE, RECORD_FILE = "config.json", "README.md", "training_run.json"
 GRAPH_FILE = "graph.safetensors"
 TABLE_FILE = "entity_table.safetensors"
 WEIGHTS_FILE = "model.safetensors"
+SCORER_FILE = "custom_scorer.py"
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
+HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 CODE_FILES = {path.name for path in Path(__file__).parent.glob("[!_]*.py")}
 # Every name that saving a model of either family may write.
 SAVED_FILES = {
-    *(CONFIG_FILE, CARD_FILE, RECORD_FILE, WEIGHTS_FILE, GRAPH_FILE, TABLE_FILE),
+    *(CONFIG_FILE, CARD_FILE, RECORD_FILE, WEIGHTS_FILE, GRAPH_FILE, TABLE_FILE, SCORER_FILE),
     *(*TOKENIZER_FILES, *CODE_FILES),
 }
 
@@ -47,6 +49,8 @@ def data_files(config: Mapping[str, Any]) -> set[str]:
         names.add(TABLE_FILE)
     if config.get("encoder_config") or config.get("num_words"):
         names.update(TOKENIZER_FILES)
+    if config.get("scorer_class"):
+        names.add(SCORER_FILE)
     return names
 
 
@@ -74,6 +78,16 @@ def locate(source: str | Path, name: str, hub_options: Mapping[str, Any]) -> str
     if path is None:
         raise IHTError(f"The checkpoint {source} is incomplete: it has no {name}.")
     return path
+
+
+def hub_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `from_pretrained`'s that say where and how to fetch a file."""
+    return {name: keywords[name] for name in HUB_OPTIONS if keywords.get(name) is not None}
+
+
+def require_same_graph(found: str | None, expected: str, file: str, source: str | Path) -> None:
+    if found != expected:
+        raise IHTError(f"{file} in {source} belongs to another graph than the model beside it.")
 
 
 @torch.no_grad()

@@ -12,12 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from .walks import pick_neighbors, walk_paths
-
 METRICS = ("dot", "l2", "l1", "modulus")
 # The most numbers that a slice of queries x candidates x width may hold.
 SLICE_SIZE = {"cpu": 1 << 21, "cuda": 1 << 25}
-MAX_LOG_TERM = 30.0
 
 
 def similarity(metric: str, queries: Tensor, candidates: Tensor) -> Tensor:
@@ -30,47 +27,8 @@ def similarity(metric: str, queries: Tensor, candidates: Tensor) -> Tensor:
     return -torch.linalg.vector_norm(difference, ord=1 if metric == "l1" else 2, dim=-1)
 
 
-def path_terms(
-    by_query: Tensor, patterns: Tensor, hops: Tensor, paths: Tensor, strengths: Tensor, kinds: Tensor
-) -> Tensor:
-    """[paths, 2]: each one's support and opposition, in proportion to its strength.
-
-    Args:
-        by_query: [queries, 3, width], its part of the hidden layer, and its two readouts.
-        patterns: [patterns, width].
-        hops: [hops, directed relations, width].
-    """
-    paths, kinds, embed = paths.long(), kinds.long(), nn.functional.embedding
-    of_query = by_query.index_select(0, kinds[:, 0])
-    hidden = of_query[:, 0] + embed(kinds[:, 1], patterns)
-    for relations, table in zip(kinds[:, 2:].T, hops, strict=True):
-        hidden = hidden + embed(relations.clamp(min=0), table) * (relations >= 0)[:, None]
-    logs = (of_query[:, 1:] * hidden.relu()[:, None]).sum(-1).clamp(-MAX_LOG_TERM, MAX_LOG_TERM)
-    return embed(paths[:, 0], logs.exp()) * strengths[:, None]
-
-
-class Kernels:
-    """All that a model does with many vectors at once. `modeling_iht.kernels` has faster subclasses."""
-
-    def walks(self) -> tuple[Callable, Callable]:
-        return pick_neighbors, walk_paths
-
-    def path_sums(
-        self,
-        by_query: Tensor,
-        patterns: Tensor,
-        hops: Tensor,
-        paths: Tensor,
-        strengths: Tensor,
-        kinds: Tensor,
-        pairs: int,
-    ) -> Tensor:
-        """[2, pairs]: the `path_terms` of the paths that lead to each."""
-        terms = path_terms(by_query, patterns, hops, paths, strengths, kinds)
-        return terms.new_zeros(pairs, 2).index_add(0, paths[:, 1].long(), terms).T
-
-    def encode(self, encoder: nn.Module, tokens: Tensor) -> Tensor:
-        return encoder(tokens)
+class VectorKernels:
+    """Reads a table's rows and compares them with queries. `modeling_iht.kernels` has faster subclasses."""
 
     def lookup(self, table: Tensor, rows: Tensor) -> Tensor:
         return nn.functional.embedding(rows, table).float()
@@ -85,16 +43,11 @@ class Kernels:
 
     def chosen(self, metric: str, queries: Tensor, table: Tensor, rows: Tensor) -> Tensor:
         """Each query against its own [queries, candidates] rows of the table."""
-        distinct, columns = rows.unique(return_inverse=True)
-        vectors = self.lookup(table, distinct)
 
         def compare(some: Tensor) -> Tensor:
-            return similarity(metric, queries[:, None], nn.functional.embedding(some, vectors))
+            return similarity(metric, queries[:, None], nn.functional.embedding(some, table).float())
 
-        return _in_slices(compare, columns, 1, queries.numel())
-
-
-PLAIN = Kernels()
+        return _in_slices(compare, rows, 1, queries.numel())
 
 
 def _in_slices(compare: Callable[[Tensor], Tensor], candidates: Tensor, axis: int, cost: int) -> Tensor:

@@ -28,18 +28,23 @@ class ContextLayer(nn.Module):
     def forward(self, states: torch.Tensor, present: torch.Tensor, outputs: int) -> torch.Tensor:
         """[queries, slots, width], [queries, slots] -> [queries, outputs, width]"""
         keys, values = self.key_value(states).unflatten(-1, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        states, wanted = states[:, :outputs], present[:, :outputs].flatten()
+        states = states[:, :outputs]
         queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         # Over so few slots, torch's fused attention is no quicker, and on a CPU in bf16 it is far slower.
         scores = (queries @ keys.mT / queries.shape[-1] ** 0.5).where(present[:, None, None], -torch.inf)
-        attended = self.dropout(scores.softmax(-1)) @ values
-        # Most of the work is per slot, so it is done on the filled slots alone.
-        rows = wanted.nonzero()[:, 0]
-        attended = attended.transpose(1, 2).reshape(len(wanted), -1).index_select(0, rows)
-        packed = states.flatten(0, 1).index_select(0, rows)
-        packed = self.attention_norm(packed + self.dropout(self.attention_output(attended)))
-        packed = self.output_norm(packed + self.dropout(self.feed_forward(packed)))
-        return packed.new_zeros(len(wanted), packed.shape[1]).index_copy(0, rows, packed).view(states.shape)
+        attended = (self.dropout(scores.softmax(-1)) @ values).transpose(1, 2).flatten(2)
+        # Most of the work is per slot, so a CPU skips the empty ones. Finding them would make a GPU wait.
+        if outputs == 1 or not states.is_cpu:
+            return self._update(states, attended)
+        (rows,) = present.flatten().nonzero(as_tuple=True)
+        filled = self._update(*(part.flatten(0, 1).index_select(0, rows) for part in (states, attended)))
+        return (
+            filled.new_zeros(present.numel(), filled.shape[1]).index_copy(0, rows, filled).view(states.shape)
+        )
+
+    def _update(self, states: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
+        states = self.attention_norm(states + self.dropout(self.attention_output(attended)))
+        return self.output_norm(states + self.dropout(self.feed_forward(states)))
 
 
 class ContextTransformer(nn.Module):

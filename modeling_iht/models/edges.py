@@ -170,17 +170,6 @@ class EdgeIndex:
         starts, stops = self._answer_range(queries, 0, None)
         return stops - starts
 
-    def answers_among(self, queries: Queries, entities: np.ndarray) -> Edges:
-        """At least the answers among `entities`, at a cost that does not grow with a hub's degree."""
-        starts, stops = self._answer_range(queries, 0, None)
-        is_hub = stops - starts > len(entities)
-        few = self._ranges(starts, np.where(is_hub, starts, stops))
-        hubs = np.flatnonzero(is_hub)
-        tried = Queries(queries.sources[hubs, None], queries.relations[hubs, None], entities)
-        rows, columns = np.nonzero(self.positions(tried) >= 0)
-        rows = np.r_[few.rows, hubs[rows]]
-        return Edges(rows, queries.relations[rows], np.r_[few.targets, entities[columns]])
-
     @cached_property
     def symmetric_relations(self) -> np.ndarray:
         """[directed relations]: whether most of its edges also occur reversed, in a sample of a big graph."""

@@ -1,6 +1,7 @@
 """The entity Transformer (section 2.1 of the paper): an entity's tokens -> its vector."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from .edges import mix_bits
 CPU_ACTIVATION_BYTES = 3 << 29
 # For a width of 384 or more. A narrower encoder takes more at once.
 TEXTS_PER_CHUNK = {"cpu": 64, "cuda": 4096}
+# Other encoders may make masks of their own, such as sliding windows, from a plain one.
+TAKE_FINISHED_MASKS = ("bert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta")
 
 
 class EntityTransformer(nn.Module):
@@ -45,36 +48,45 @@ class EntityTransformer(nn.Module):
         self.encoder.train(mode and self.config.dropout > 0)
         return self
 
-    def forward(self, tokens: torch.Tensor, relations: torch.Tensor | None = None) -> torch.Tensor:
-        """[texts, length] token ids padded with -1 -> [texts, width]. Early fusion adds [texts] relations."""
-        lengths, order = (tokens >= 0).sum(1).sort(descending=True, stable=True)
-        fitting = self.texts_in_memory(tokens.device)
+    def forward(
+        self, tokens: torch.Tensor, relations: torch.Tensor | None = None, lengths: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """[texts, length] token ids padded with -1 -> [texts, width]. Early fusion adds [texts] relations.
+
+        With the texts' `lengths` on the CPU, nothing waits for a GPU to count them.
+        """
+        counted, order = (tokens >= 0).sum(1).sort(descending=True, stable=True)
+        descending = sorted((counted if lengths is None else lengths).tolist(), reverse=True)
+        fitting = self.texts_in_memory()
         cache_gradients = torch.is_grad_enabled() and (self.always_cache or len(tokens) > fitting)
         size = min(fitting, texts_per_chunk(tokens.device, self.config.encoder_config.hidden_size))
+        encode = partial(checkpoint, self._encode, use_reentrant=False) if cache_gradients else self._encode
         chunks = []
-        for rows, length in zip(order.split(size), lengths[::size].tolist(), strict=True):
-            inputs = tokens[rows, :length].long(), None if relations is None else relations[rows]
+        for start in range(0, len(tokens), size):
+            rows, longest = order[start : start + size], descending[start]
+            is_padded = descending[start + len(rows) - 1] < longest
             chunks.append(
-                checkpoint(self._encode, *inputs, use_reentrant=False)
-                if cache_gradients
-                else self._encode(*inputs)
+                encode(
+                    tokens[rows, :longest].long(), None if relations is None else relations[rows], is_padded
+                )
             )
         vectors = torch.cat(chunks).index_select(0, order.argsort())
         return nn.functional.normalize(vectors, dim=-1) if self.unit_length else vectors
 
-    def texts_in_memory(self, device: torch.device) -> int:
-        """How many texts' activations fit at once. A layer keeps about 20 floats per token and unit."""
-        budget = self.activation_bytes or (
-            torch.cuda.get_device_properties(device).total_memory // 2
-            if device.type == "cuda"
-            else CPU_ACTIVATION_BYTES
-        )
-        encoder = self.config.encoder_config
-        return max(
-            1, budget // (80 * encoder.hidden_size * encoder.num_hidden_layers * self.config.max_tokens)
-        )
+    def texts_in_memory(self) -> int:
+        """How many texts' activations fit at once."""
+        device = self.encoder.device
+        usual = CPU_ACTIVATION_BYTES
+        if device.type == "cuda":
+            usual = torch.cuda.get_device_properties(device).total_memory // 2
+        return max(1, (self.activation_bytes or usual) // self.bytes_per_text())
 
-    def _encode(self, tokens: torch.Tensor, relations: torch.Tensor | None) -> torch.Tensor:
+    def bytes_per_text(self) -> int:
+        """A layer keeps about 20 floats for each token and unit."""
+        encoder = self.config.encoder_config
+        return 80 * encoder.hidden_size * encoder.num_hidden_layers * self.config.max_tokens
+
+    def _encode(self, tokens: torch.Tensor, relations: torch.Tensor | None, is_padded: bool) -> torch.Tensor:
         mask = tokens >= 0
         input_ids = tokens.where(mask, getattr(self.encoder.config, "pad_token_id", None) or 0)
         if relations is None:
@@ -84,10 +96,24 @@ class EntityTransformer(nn.Module):
             fused = [words[:, :1], self.relation_tokens(relations)[:, None], words[:, 1:]]
             inputs = {"inputs_embeds": torch.cat(fused, dim=1)}
             mask = nn.functional.pad(mask, (1, 0), value=True)
-        states = self.encoder(**inputs, attention_mask=mask.long()).last_hidden_state.float()
+        attention_mask = self._attention_mask(mask, is_padded)
+        states = self.encoder(**inputs, attention_mask=attention_mask).last_hidden_state.float()
         if self.config.pooling == "cls":
             return states[:, 0].clone()  # a view would keep every token's state alive
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+    def _attention_mask(self, mask: torch.Tensor, is_padded: bool) -> torch.Tensor | None:
+        """transformers waits for a GPU to say if a plain mask is all ones. A finished mask spares that."""
+        config = self.encoder.config
+        if config.model_type not in TAKE_FINISHED_MASKS or config._attn_implementation not in (
+            "eager",
+            "sdpa",
+        ):
+            return mask.long()
+        if not is_padded:
+            return None
+        additive = torch.zeros_like(mask, dtype=self.encoder.dtype).masked_fill(~mask, -torch.inf)
+        return additive[:, None, None].expand(-1, 1, mask.shape[1], -1)
 
 
 def texts_per_chunk(device: torch.device, width: int) -> int:

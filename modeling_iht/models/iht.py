@@ -1,31 +1,30 @@
 """iHT: "Pre-training Transformers for Knowledge Graph Completion", Chen et al. 2023."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
+from typing_extensions import Unpack
 
-from .comparisons import PLAIN, Kernels, path_terms
+from .batch import IHTBatch, LinkPredictionOutput, as_tensors, require_collated, row_ranks
 from .context_transformer import ContextTransformer
-from .edge_profile import EdgeProfile, Features, hidden_features, profile_features
 from .edges import Queries, find_sorted, sorted_unique
 from .entity_transformer import EntityTransformer
 from .iht_config import IHTConfig
-from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor, sparse_bonus
-from .model_graph import ModelGraph
-from .neighborhood import Neighborhood, look_around, path_sweeps
-from .path_bonus import PathBonus
-from .path_evidence import strongest_paths
+from .kernels import PLAIN, Kernels
+from .link_predictor import GraphWeight, LinkPredictor
+from .neighborhood import Lookout, Neighbors, View, path_sweeps, pick_neighbors
 from .readability import require_readable_graph
-from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
-from .word_bags import Bags, term_rarities
-from .word_bonus import WordBonus, earned_by_words
+from .score_term import Candidates, Counter, Features, QueryState, ScoreTerm
+from .scoring import EncodedQueries, sparse_bonus
+from .terms import TERMS
+from .text_encoder import base_name, fetch_architecture, load_encoder_weights, require_room_after_prefix
 
 
 @dataclass
@@ -61,59 +60,40 @@ class IHTModel(IHTPreTrainedModel):
         neighbor_relations: torch.Tensor,
         entity_tokens: torch.Tensor | None = None,
         entity_vectors: torch.Tensor | None = None,
-        context_tokens: torch.Tensor | None = None,
+        context_vectors: torch.Tensor | None = None,
     ) -> IHTOutput:
         """Encodes a batch's entities, unless their vectors are given, and then its queries.
 
-        Args:
-            context_rows: [queries, 1 + neighbours], each source and then its neighbours, as rows of the
-                batch's entities. -1 is an empty slot.
-            relations: [queries] directed relations.
-            neighbor_relations: [queries, neighbours], with -1 in an empty slot.
-            entity_tokens: [entities, length] token ids, padded with -1.
-            entity_vectors: [entities, width], in place of `entity_tokens`.
-            context_tokens: for early fusion, which encodes each filled slot anew, [entities, length]
-                tokens that `context_rows` then points into.
+        `IHTBatch` describes the arguments. Early fusion's `context_rows` point into `context_vectors`.
         """
         vectors = self.entity(entity_tokens) if entity_vectors is None else entity_vectors
-        if context_tokens is None:
-            context = nn.functional.embedding(context_rows.clamp(min=0), vectors)
-        else:
-            filled = context_rows >= 0
-            fused_relations = torch.cat([relations[:, None], neighbor_relations], dim=1)[filled]
-            context = vectors.new_zeros(*filled.shape, vectors.shape[1])
-            context[filled] = self.entity(context_tokens[context_rows[filled]], fused_relations)
+        read = vectors if context_vectors is None else context_vectors
+        context = nn.functional.embedding(context_rows.clamp(min=0), read)
         queries, states = self.context(context, relations, neighbor_relations)
         return IHTOutput(query_vectors=queries, entity_vectors=vectors, context_states=states)
 
 
 class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
-    """iHT with its graph: trains on a collator's batches, and predicts links by id or name."""
+    """iHT with its graph: trains on a collator's batches, and predicts links by id or name.
 
-    graph_weights = (
-        "iht.entity.relation_tokens.",
-        "iht.context.relations.",
-        "iht.context.log_scale.",
-        "bonus.relations.",
-        "bonus.hops.",
-        "iht.context.gates.",
-        "profile.features.",
-        "profile.relations.",
-        "words.relations.",
-        "words.rarities",
-    )
+    A score is the product of a query's vector and an entity's, plus each of the model's `terms`.
+    """
+
+    _counters: dict[str, Counter]
+    _counted_for: tuple[Any, Any]  # a graph, and a form of its text
 
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
         self.iht = IHTModel(config)
-        sizes = config.num_relations, self.iht.context.width
-        self.bonus = PathBonus(*sizes) if config.path_bonus else None
-        self.profile = EdgeProfile(*sizes) if config.sees_profiles else None
-        self.words = WordBonus(*sizes) if config.word_bonus else None
+        for term in TERMS:
+            setattr(self, term.name, term(config, self.iht.context.width) if term.is_on(config) else None)
         self.post_init()
-        for part in (self.profile, self.bonus, self.words):
-            if part is not None:
-                part.initialize()
+        for present in self.terms:
+            present.initialize()
+
+    @property
+    def terms(self) -> list[ScoreTerm]:
+        return [present for term in TERMS if (present := getattr(self, term.name)) is not None]
 
     @classmethod
     def from_text_encoder(
@@ -130,7 +110,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         a folder, with that encoder's weights unless `random_init`. It must be able to read the entities.
         """
         name = str(text_encoder)
-        graph = graph if isinstance(graph, ModelGraph) else ModelGraph.from_knowledge_graph(graph)
+        graph = cls.graph_for(graph, name, random_init)
         config = IHTConfig(
             base_encoder=base_name(name),
             num_relations=len(graph.relations),
@@ -139,30 +119,39 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         config.encoder_config, tokenizer = fetch_architecture(
             name, entity_layers, config.max_tokens + config.early_fusion
         )
+        require_room_after_prefix(tokenizer, config)
         require_readable_graph(tokenizer, graph.entities, config)
         model = cls(config)
         if not random_init:
             load_encoder_weights(model.iht.entity.encoder, name)
         model.attach(graph, tokenizer)
-        if model.words is not None:
-            trained = graph.trained_entities
-            rarities = term_rarities(map(model.entity_text, trained), len(trained), config.cut_unspaced_words)
-            model.words.rarities = torch.from_numpy(rarities)
+        for term in model.terms:
+            term.count_graph(graph)
         return model
 
-    def attach(self, graph: ModelGraph, tokenizer: Any) -> None:
-        super().attach(graph, tokenizer)
-        self._bags: dict[str, Bags] = {}
+    def counters(self) -> dict[str, Counter]:
+        """By a term's name, all that it takes to count its features, with no weights."""
+        graph, form = self._counted_for
+        if graph is not self.graph or form != self.config.entity_text:
+            self._counters = {
+                term.name: Counter(term.index(self.graph), term.query_features, term.candidate_features)
+                for term in self.terms
+            }
+            self._counted_for = self.graph, self.config.entity_text
+        return self._counters
 
-    def word_bags(self, texts: Iterable[str] | None = None) -> Bags:
-        """Those of some texts, or of all entities."""
-        assert self.words is not None
-        rarities, form = self.words.rarities, self.config.entity_text
-        if texts is not None:
-            return Bags.of(texts, rarities.float().cpu().numpy(), self.config.cut_unspaced_words)
-        if form not in self._bags:
-            self._bags = {form: self.word_bags(self.graph.entities.texts(form))}
-        return self._bags[form]
+    def forget_graph_indexes(self) -> None:
+        self._counted_for = None, None
+        self._counters = {}
+
+    def graph_weights(self) -> dict[str, GraphWeight]:
+        own = ("entity.relation_tokens", "context.relations", "context.log_scale", "context.gates")
+        found = {f"iht.{name}.weight": GraphWeight("relation") for name in own}
+        for term in self.terms:
+            found |= {f"{term.name}.{name}": GraphWeight(None) for name, _ in term.named_buffers()}
+            for name, blocks in term.by_relation.items():
+                found[f"{term.name}.{name}.weight"] = GraphWeight("relation", blocks)
+        return found
 
     def start_relations_from_text(self) -> None:
         """A relation's embedding becomes what the context Transformer would see of an entity of its text."""
@@ -176,75 +165,105 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
 
     def forward(
         self,
-        log_weights: torch.Tensor,
-        own_rows: torch.Tensor | None = None,
-        exception_positions: torch.Tensor | None = None,
-        exception_terms: torch.Tensor | None = None,
-        bonus_positions: torch.Tensor | None = None,
-        bonus_pairs: torch.Tensor | None = None,
-        walked: tuple[torch.Tensor, ...] | None = None,
-        profiles: tuple[Features, Features, torch.Tensor] | None = None,
-        shared_words: tuple[torch.Tensor, torch.Tensor, torch.Tensor] | None = None,
-        labels: torch.Tensor | None = None,
+        labels: Tensor | None = None,
+        head: Tensor | None = None,
+        relation: Tensor | None = None,
+        tail: Tensor | None = None,
         kernels: Kernels = PLAIN,
-        **inputs: torch.Tensor,
+        **batch: Unpack[IHTBatch],
     ) -> LinkPredictionOutput:
         """Scores a collator's queries, with the cross-entropy of section 2.3.
 
-        The columns of the logits are the batch's first entities, which all queries share, then a query's own.
-
         Args:
-            log_weights: [shared], the log of how many negatives each one stands for.
-            own_rows: [queries, own], as rows of the batch's entities.
-            exception_positions, exception_terms: what to add to some of the flattened logits. -inf masks one.
-            bonus_positions, bonus_pairs: the flattened logits that earn a bonus, and which pair's it is.
-            walked: the paths, strengths and kinds of `walk_paths`, and each pair's query.
-            profiles: the entities' `profile_features`, the queries' `hidden_features`, and their places
-                in the flattened logits, or -1.
-            shared_words: for each of the `Matches`, its place in the flattened logits, that of its weight
-                among the queries' flattened ones, and its product.
             labels: [queries], each answer's column.
-            inputs: those of `IHTModel.forward`.
+            head, relation, tail: the rows that the batch was made from, if it was. `Trainer` hands a collator
+                only the columns that are named here.
         """
-        if "entity_tokens" in inputs:
-            inputs["entity_vectors"] = kernels.encode(self.iht.entity, inputs.pop("entity_tokens"))
-        encoded = self.iht(**inputs)
-        queries, vectors = encoded.query_vectors, encoded.entity_vectors
+        require_collated(batch, "IHTCollator")
+        encoded = self._encode_batch(batch, kernels)
+        state, counted = QueryState(batch["relations"], encoded.context_states), batch.get("terms", {})
+        lefts, positions, entries = self._term_scores(
+            {name: features["queries"] for name, features in counted.items()}, state, kernels
+        )
+        rights = self._term_factors({name: features["candidates"] for name, features in counted.items()})
+        factors = list(zip([encoded.query_vectors, *lefts], [encoded.entity_vectors, *rights], strict=True))
+        log_weights = logits = batch["log_weights"]
         # In 16 bits, a logit of 20 would be off by up to 0.06.
         with torch.autocast(self.device.type, enabled=False):
-            factors = [(queries, vectors)]
-            if self.profile is not None and profiles is not None:
-                wanted = self.profile.queries(inputs["relations"], encoded.context_states)
-                factors.append((wanted, self.profile.vectors(*profiles[0])))
-            logits = log_weights
             for left, right in factors:
                 logits = torch.addmm(logits, left, right[: len(log_weights)].T)
-            if own_rows is not None:
-                own = [kernels.chosen("dot", left, right, own_rows) for left, right in factors]
+            if "own_rows" in batch:
+                own = [
+                    kernels.vectors.chosen("dot", left, right, batch["own_rows"]) for left, right in factors
+                ]
                 logits = torch.cat([logits, torch.stack(own).sum(0)], dim=1)
-        terms: list[tuple] = [] if exception_positions is None else [(exception_positions, exception_terms)]
-        if self.profile is not None and profiles is not None:
-            _, hidden, places = profiles
-            terms.append((places.clamp(min=0), self.profile.changes(wanted, hidden) * (places >= 0)))
-        if self.bonus is not None and walked is not None:
-            bonus = self.bonus(inputs["relations"], encoded.context_states, *walked, kernels)
-            terms.append((bonus_positions, bonus.index_select(0, bonus_pairs)))
-        if self.words is not None and shared_words is not None:
-            positions, slots, products = shared_words
-            weights = self.words(inputs["relations"], encoded.context_states)
-            terms.append((positions, weights.flatten().index_select(0, slots) * products))
-        if terms:
-            logits = logits.flatten().index_add(0, *map(torch.cat, zip(*terms, strict=True))).view_as(logits)
-        loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
-        return LinkPredictionOutput(loss=loss, logits=logits)
+        positions.append(batch["exception_positions"])
+        entries.append(batch["exception_terms"])
+        logits = logits.flatten().index_add(0, torch.cat(positions), torch.cat(entries)).view_as(logits)
+        if labels is None:
+            return LinkPredictionOutput(logits=logits)
+        ranks = None
+        if head is not None and not self.training:
+            ranks = row_ranks(logits, nn.functional.pad(log_weights, (0, batch["own_rows"].shape[1])), labels)
+        return LinkPredictionOutput(nn.functional.cross_entropy(logits, labels), logits, ranks)
 
-    def candidate_vectors(self, table: Any, entities: slice | np.ndarray) -> torch.Tensor:
-        vectors = super().candidate_vectors(table, entities)
-        if self.profile is None:
-            return vectors
-        total = len(self.graph.entities)
+    def encode_queries(
+        self, queries: Queries, table: Any, kernels: Kernels = PLAIN, texts: Sequence[str] | None = None
+    ) -> EncodedQueries:
+        view, vectors, state = self._read_queries(queries, table, kernels, texts)
+        everyone, counters = Candidates(len(self.graph.entities)), self.counters()
+        counted = {term.name: counters[term.name].of_queries(view, everyone) for term in self.terms}
+        factors, positions, entries = self._term_scores(as_tensors(counted, self.device), state, kernels)
+        vectors = torch.cat([vectors, *factors], dim=1)
+        if not positions:
+            return EncodedQueries.without_bonus(vectors, everyone.width)
+        flat, shape = torch.cat(positions), (len(queries), everyone.width)
+        bonus = sparse_bonus(flat // everyone.width, flat % everyone.width, torch.cat(entries), shape)
+        return EncodedQueries(vectors, bonus)
+
+    def candidate_vectors(self, table: Any, entities: slice | np.ndarray) -> Tensor:
+        total, counters = len(self.graph.entities), self.counters()
         rows = np.arange(*entities.indices(total)) if isinstance(entities, slice) else entities
-        return torch.cat([vectors, self.profile.vectors(*profile_features(self.graph.runs, rows))], dim=1)
+        counted = {term.name: counters[term.name].of_candidates(rows) for term in self.terms}
+        vectors, factors = (
+            table[entities].to(self.device),
+            self._term_factors(as_tensors(counted, self.device)),
+        )
+        return torch.cat([vectors, *factors], dim=1) if factors else vectors
+
+    def score(self, query_vectors: Tensor, entity_vectors: Tensor, kernels: Kernels = PLAIN) -> Tensor:
+        return kernels.vectors.all_pairs("dot", query_vectors, entity_vectors)
+
+    def explain(
+        self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN
+    ) -> list[list[dict]]:
+        reasons: list[list[dict]] = [[] for _ in entities]
+        if query.sources[0] < 0:  # a text has no edges
+            return reasons
+        view, _, state = self._read_queries(query, table, kernels)
+        for term in self.terms:
+            for found, more in zip(
+                reasons, term.explain(self.graph, view, state, entities, count), strict=True
+            ):
+                found += more
+        return [sorted(found, key=lambda reason: -reason["weight"])[:count] for found in reasons]
+
+    def rows_read_by(self, queries: Queries, kernels: Kernels = PLAIN) -> np.ndarray:
+        hidden = Lookout(self.graph.edges, queries, kernels).hidden()
+        neighbors = pick_neighbors(
+            self.graph.edges, queries.sources, hidden, self.config.num_neighbors
+        ).entities
+        return np.r_[queries.sources, neighbors[neighbors >= 0]]
+
+    def training_bytes(self, batch: dict[str, Any]) -> int:
+        """In floats: a logit has about 5, a slot 20 for each unit and layer, and a vector that is read 4."""
+        (queries, slots), width = batch["context_rows"].shape, self.table_width
+        own = batch["own_rows"].shape[1] if "own_rows" in batch else 0
+        logits = queries * (len(batch["log_weights"]) + own)
+        context = queries * (slots + 2) * self.iht.context.width * self.config.context_layers
+        vectors = (len(batch["log_weights"]) + queries * (slots + own + 3)) * width
+        terms = (term.training_bytes(batch["terms"][term.name]["queries"]) for term in self.terms)
+        return 4 * (5 * logits + 20 * context + 4 * vectors) + sum(terms)
 
     @property
     def table_width(self) -> int:
@@ -257,88 +276,78 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     def text_model(self) -> tuple[nn.Module, int]:
         return self.iht.entity, self.table_width
 
-    def rows_read_by(self, queries: Queries, kernels: Kernels = PLAIN) -> np.ndarray:
-        neighbors = look_around(
-            self.graph.edges, queries, self.config.num_neighbors, path_sweeps(0, 0), kernels
-        ).neighbors
-        return np.r_[queries.sources, neighbors[neighbors >= 0]]
-
-    def encode_queries(self, queries: Queries, table: Any, kernels: Kernels = PLAIN) -> EncodedQueries:
-        seen, encoded = self._read_context(queries, table, kernels)
-        vectors, states = encoded.query_vectors, encoded.context_states
-        relations = self._tensor(queries.relations)
-        rows, entities = self._tensor(seen.pairs.astype(np.int64)).T
-        terms = [(rows[:0], entities[:0], vectors[:0, 0])]
-        if self.bonus is not None:
-            walked = map(self._tensor, (seen.paths, seen.strengths, seen.kinds))
-            terms.append((rows, entities, self.bonus(relations, states, *walked, rows, kernels)))
-        if self.profile is not None:
-            wanted = self.profile.queries(relations, states)
-            hidden = hidden_features(self.graph.runs, self.graph.edges, queries, seen.hide_pair)
-            ends = self._tensor(np.r_[queries.answers, queries.sources])
-            named = torch.arange(len(ends), device=self.device)[ends >= 0]
-            terms.append((named % len(queries), ends[named], self.profile.changes(wanted, hidden)[named]))
-            vectors = torch.cat([vectors, wanted], dim=1)
-        if self.words is not None:
-            bags, sources = self.word_bags(), queries.sources
-            terms += earned_by_words(self.words(relations, states), bags.take(sources), bags, sources)
-        rows, entities, values = map(torch.cat, zip(*terms, strict=True))
-        return EncodedQueries(
-            vectors, sparse_bonus(rows, entities, values, (len(queries), len(self.graph.entities)))
-        )
-
-    def encode_text_query(self, text: str, relation: int) -> EncodedQueries:
-        self.require_readable([text])
-        tokens = tokenize(self.tokenizer, [text], self.config.max_tokens)
-        relations, empty = self._tensor(np.array([relation])), np.full((1, self.config.num_neighbors), -1)
-        encoded = self.iht(
-            self._tensor(np.column_stack([[0], empty])),
-            relations,
-            self._tensor(empty),
-            entity_tokens=self._tensor(tokens),
-            context_tokens=self._tensor(tokens) if self.config.early_fusion else None,
-        )
-        vectors, states = encoded.query_vectors, encoded.context_states
-        if self.profile is not None:
-            vectors = torch.cat([vectors, self.profile.queries(relations, states)], dim=1)
-        if self.words is None:
-            return EncodedQueries.without_bonus(vectors, len(self.graph.entities))
-        bags = self.word_bags([text]), self.word_bags()
-        (earned,) = earned_by_words(self.words(relations, states), *bags, sources=np.array([-1]))
-        return EncodedQueries(vectors, sparse_bonus(*earned, (1, len(self.graph.entities))))
-
-    def raising_paths(
-        self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN
-    ) -> list[list[dict]]:
-        if self.bonus is None:
-            return super().raising_paths(query, table, entities, count)
-        seen, encoded = self._read_context(query, table, kernels)
-        weights, gain = self.bonus.weights(self._tensor(query.relations), encoded.context_states)
-        terms = path_terms(*weights, *map(self._tensor, (seen.paths, seen.strengths, seen.kinds)))
-        return [
-            strongest_paths(self.graph, seen, terms.cpu().numpy(), float(gain), e, count) for e in entities
-        ]
-
-    def _read_context(self, queries: Queries, table: Any, kernels: Kernels) -> tuple[Neighborhood, Any]:
-        sweeps = path_sweeps(self.config.hops, self.config.path_edges)
-        seen = look_around(self.graph.edges, queries, self.config.num_neighbors, sweeps, kernels)
-        context = np.column_stack([queries.sources, seen.neighbors])
-        read = sorted_unique(context[context >= 0])
-        return seen, self.iht(
-            *map(self._tensor, (find_sorted(read, context), queries.relations, seen.relations)),
-            entity_vectors=table[read].to(self.device),
-            context_tokens=self._tensor(self.tokenize_rows(read)) if self.config.early_fusion else None,
-        )
-
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self.device)
-
-    def score(
-        self, query_vectors: torch.Tensor, entity_vectors: torch.Tensor, kernels: Kernels = PLAIN
-    ) -> torch.Tensor:
-        return kernels.all_pairs("dot", query_vectors, entity_vectors)
-
-    def encoding_inputs(self) -> tuple[str, list[torch.Tensor]]:
+    def encoding_inputs(self) -> tuple[str, list[Tensor]]:
         config = self.config
         settings = f"{config.entity_text} {config.max_tokens} {config.pooling} {config.similarity}"
-        return settings, list(self.iht.entity.encoder.parameters())
+        return settings + config.text_prefix, list(self.iht.entity.encoder.parameters())
+
+    def _term_scores(
+        self, features: Mapping[str, Features], state: QueryState, kernels: Kernels
+    ) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
+        """The terms' dense factors of the queries, and the positions and values of their sparse entries."""
+        factors, positions, entries = [], [], []
+        for term in self.terms:
+            scores = term(features[term.name], state, kernels)
+            if scores.factors is not None:
+                factors.append(scores.factors.float())
+            if scores.entries is not None:
+                positions.append(features[term.name]["positions"])
+                entries.append(scores.entries.float())
+        return factors, positions, entries
+
+    def _term_factors(self, features: Mapping[str, Features]) -> list[Tensor]:
+        """The dense factors of the candidates, in the same order."""
+        factors = (term.candidate_factors(features[term.name]) for term in self.terms)
+        return [found.float() for found in factors if found is not None]
+
+    def _encode_batch(self, batch: IHTBatch, kernels: Kernels) -> Any:
+        entity, fused = self.iht.entity, None
+        if "entity_tokens" in batch:
+            vectors = kernels.encode(entity, batch["entity_tokens"], batch.get("entity_lengths"))
+        elif "entity_rows" in batch:
+            vectors = self.frozen_encodings(batch["entity_rows"])
+        else:
+            vectors = batch["entity_vectors"]
+        if "fused_tokens" in batch:
+            fused = entity(batch["fused_tokens"], batch["fused_relations"], batch.get("fused_lengths"))
+        context = batch["context_rows"], batch["relations"], batch["neighbor_relations"]
+        return self.iht(*context, entity_vectors=vectors, context_vectors=fused)
+
+    def _read_queries(
+        self, queries: Queries, table: Any, kernels: Kernels, texts: Sequence[str] | None = None
+    ) -> tuple[View, Tensor, QueryState]:
+        """What the queries see of the graph, and the vectors and states that the model makes of that."""
+        config, lookout = self.config, Lookout(self.graph.edges, queries, kernels)
+        view = lookout.view(path_sweeps(config.hops, config.path_edges), texts=texts)
+        neighbors = pick_neighbors(self.graph.edges, queries.sources, view.hidden, config.num_neighbors)
+        context = np.column_stack(
+            [queries.sources if texts is None else np.arange(len(texts)), neighbors.entities]
+        )
+        read = sorted_unique(context[context >= 0])
+        arrays = {"relations": queries.relations, "neighbor_relations": neighbors.relations}
+        arrays["context_rows"] = find_sorted(read, context)
+        if texts is not None or config.early_fusion:
+            tokens = self.tokenize_rows(read) if texts is None else self.tokenize(texts)
+        if config.early_fusion:
+            arrays |= fused_inputs(tokens, arrays["context_rows"], queries.relations, neighbors)
+        if texts is not None:
+            arrays["entity_tokens"] = tokens
+        batch: Any = as_tensors(arrays, self.device)
+        if texts is None:
+            batch["entity_vectors"] = table[read].to(self.device)
+        encoded = self._encode_batch(batch, PLAIN)
+        return view, encoded.query_vectors, QueryState(batch["relations"], encoded.context_states)
+
+
+def fused_inputs(
+    tokens: np.ndarray, context: np.ndarray, relations: np.ndarray, neighbors: Neighbors
+) -> dict[str, np.ndarray]:
+    """Early fusion's part of a batch. `context` has the sources and neighbours as rows of `tokens`."""
+    is_filled = context >= 0
+    read = tokens[context[is_filled]]
+    return {
+        "context_rows": np.where(is_filled, is_filled.cumsum().reshape(context.shape) - 1, -1),
+        "fused_tokens": read,
+        "fused_lengths": (read >= 0).sum(1),
+        "fused_relations": np.column_stack([relations, neighbors.relations])[is_filled],
+    }

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from .base_config import LinkPredictorConfig
 from .errors import IHTError
 from .kge_losses import LOSSES
-from .scorers import SCORERS
+from .scorers import SCORERS, Scorer
 
 NO_TEXT, WORD_AVERAGE = "none", "word-average"
 
@@ -17,6 +17,7 @@ class PretrainKGEConfig(LinkPredictorConfig):
 
     Args:
         scorer: a key of `SCORERS`.
+        scorer_class: for a scorer from outside, the name of its class in the checkpoint's code.
         num_entities: the graph's entities.
         num_words: the vocabulary of the word-averaging baseline, which then stands in for the encoder.
         dimension: real, complex or quaternion numbers in an entity's vector, as the scorer has them.
@@ -32,12 +33,12 @@ class PretrainKGEConfig(LinkPredictorConfig):
 
     model_type = "pretrain_kge"
     choices: ClassVar[dict[str, Any]] = LinkPredictorConfig.choices | {
-        "scorer": SCORERS,
         "norm": (1, 2),
         "loss": LOSSES,
     }
 
     scorer: str = "transe"
+    scorer_class: str = ""
     num_entities: int = 1
     num_words: int = 0
     dimension: int = 500
@@ -57,10 +58,17 @@ class PretrainKGEConfig(LinkPredictorConfig):
         super().__post_init__(**kwargs)
 
     @property
+    def scorer_type(self) -> type[Scorer]:
+        """Checked only now, so that a config can be read before its scorer is registered."""
+        if self.scorer not in SCORERS:
+            raise IHTError(f"scorer must be {' or '.join(SCORERS)}, not {self.scorer!r}.")
+        return SCORERS[self.scorer]
+
+    @property
     def width(self) -> int:
         """Real numbers in an entity's vector."""
-        return self.dimension * SCORERS[self.scorer].parts
+        return self.dimension * self.scorer_type.parts
 
     @property
     def relation_width(self) -> int:
-        return self.dimension * SCORERS[self.scorer].relation_parts
+        return self.dimension * self.scorer_type.relation_parts

@@ -7,10 +7,9 @@ from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, tr
 from torch import Tensor, nn
 from transformers import PreTrainedTokenizerFast
 
-from .comparisons import PLAIN, Kernels
 from .entity_transformer import EntityTransformer
+from .kernels import PLAIN, Kernels
 from .kge_config import PretrainKGEConfig
-from .scorers import SCORERS
 from .writing_systems import UNSPACED_CHARACTER
 
 UNKNOWN_WORD = "<unknown word>"  # row 0. No text splits into it, as it holds a space
@@ -31,7 +30,7 @@ class ProjectedTransformer(nn.Module):
         self.relations = nn.Linear(self.width, config.relation_width * (1 + config.reciprocal))
 
     def initialize(self) -> None:
-        scorer = SCORERS[self.config.scorer]
+        scorer = self.config.scorer_type
         for projection, gain in ((self.entities, ENTITY_GAIN), (self.relations, RELATION_GAIN)):
             nn.init.normal_(projection.weight, std=gain / self.width**0.5)
         real_parts = self.relations.bias.view(-1, self.config.relation_width)[:, : self.config.dimension]
@@ -39,9 +38,9 @@ class ProjectedTransformer(nn.Module):
             real_parts, scorer.identity - 2 * scorer.rotates, scorer.identity + 2 * scorer.rotates
         )
 
-    def forward(self, tokens: Tensor, kernels: Kernels = PLAIN) -> Tensor:
+    def forward(self, tokens: Tensor, lengths: Tensor | None = None) -> Tensor:
         """[texts, length] token ids padded with -1 -> [texts, encoder width]"""
-        pooled = self.transformer(tokens)
+        pooled = self.transformer(tokens, lengths=lengths)
         # A mean shrinks as its text grows, and a [CLS] state does not.
         return nn.functional.rms_norm(pooled, (self.width,)) if self.config.pooling == "mean" else pooled
 
@@ -70,12 +69,12 @@ class WordAverage(nn.Module):
     def initialize(self) -> None:
         nn.init.uniform_(self.words.weight, -self.config.init_range, self.config.init_range)
 
-    def forward(self, tokens: Tensor, kernels: Kernels = PLAIN) -> Tensor:
-        known = tokens > 0
-        words, columns = tokens[known].long().unique(return_inverse=True)
-        counts = known.sum(1)
-        vectors = kernels.lookup(self.words.weight, words)
-        return nn.functional.embedding_bag(columns, vectors, counts.cumsum(0) - counts, mode="mean")
+    def forward(self, tokens: Tensor, word_rows: Tensor | None = None, kernels: Kernels = PLAIN) -> Tensor:
+        """The tokens point into `word_rows`, which begin with the unknown word, or else into all words."""
+        vectors = (
+            self.words.weight if word_rows is None else kernels.vectors.lookup(self.words.weight, word_rows)
+        )
+        return nn.functional.embedding_bag(tokens.clamp(min=0), vectors, mode="mean", padding_idx=0).float()
 
     def entity_vectors(self, encodings: Tensor) -> Tensor:
         return encodings

@@ -37,9 +37,6 @@ class LabelSearch:
     def __init__(self, labels: Strings) -> None:
         self.labels = labels
 
-    def exactly(self, typed: str) -> list[int]:
-        return self.labels.rows_of(typed)
-
     def loosely(self, typed: str) -> list[int]:
         """The labels that `fold` as it does."""
         folded = fold(typed)

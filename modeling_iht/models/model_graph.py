@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import save_file
 
 from .checkpoint import read_tensors
-from .edges import EdgeIndex, Queries
+from .edges import EdgeIndex, Queries, find_sorted, mix_bits, sorted_unique
 from .errors import IHTError
 from .neighborhood import pair_keep_rate
 from .vocabulary import Vocabulary
@@ -23,6 +23,7 @@ class ModelGraph:
     """`edges` are the training edges. `held_out` edges mark a link as known, and are never context.
 
     Of those, the `validation` and `test` triples, int32 [n, 3], also serve to judge and calibrate the model.
+    `ancestral` has the ascending `triple_hashes` of what else trained the models that this one started from.
     """
 
     entities: Vocabulary
@@ -32,6 +33,7 @@ class ModelGraph:
     pair_keep_rate: float
     validation: np.ndarray
     test: np.ndarray
+    ancestral: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
 
     @classmethod
     def from_knowledge_graph(cls, graph: Any, train_rows: np.ndarray | None = None) -> "ModelGraph":
@@ -58,6 +60,7 @@ class ModelGraph:
             edges, held_out = (EdgeIndex(arrays[name], *sizes) for name in ("edges", "held_out"))
             splits = (arrays[name].reshape(-1, 3) for name in ("validation", "test"))
             graph = cls(entities, relations, edges, held_out, arrays["pair_keep_rate"].item(), *splits)
+            graph = replace(graph, ancestral=arrays.get("ancestral", graph.ancestral))
             vars(edges)["starts"] = arrays["starts"]
             runs = EdgeIndex(arrays["runs"], *sizes)
             vars(runs)["starts"] = arrays["run_starts"]
@@ -86,9 +89,28 @@ class ModelGraph:
         return replace(self, edges=edges, held_out=held_out, validation=validation, test=test)
 
     def not_in_training(self, triples: np.ndarray) -> np.ndarray:
-        """Those of some held-out [n, 3] rows that may judge the model. A source's own splits can overlap."""
+        """Those of some held-out [n, 3] rows that trained neither the model nor any that it started from."""
         tail_queries = Queries.from_triples(triples)[: len(triples)]
-        return triples[self.edges.positions(tail_queries) < 0]
+        triples = triples[self.edges.positions(tail_queries) < 0]
+        return triples[find_sorted(self.ancestral, self.triple_hashes(triples)) < 0]
+
+    def descended_from(self, parent: "ModelGraph") -> "ModelGraph":
+        """This graph, for a model that starts from the weights of a model of `parent`."""
+        seen = sorted_unique(np.r_[self.ancestral, parent.ancestral, parent._training_hashes()])
+        return replace(self, ancestral=seen[find_sorted(self._training_hashes(), seen) < 0])
+
+    def triple_hashes(self, triples: np.ndarray) -> np.ndarray:
+        """[n, 3] rows -> [n] int64. They depend on the ids alone, so they are the same in any graph."""
+        hashes = np.zeros(len(triples), dtype=np.uint64)
+        for rows, vocabulary in zip(triples.T, (self.entities, self.relations, self.entities), strict=True):
+            hashes = mix_bits(hashes ^ vocabulary.ids.hashes(rows))
+        return hashes.view(np.int64)
+
+    def _training_hashes(self) -> np.ndarray:
+        triples = [
+            block[block.relations % 2 == 0].triples().astype(np.int32) for block in self.edges.blocks()
+        ]
+        return np.sort(self.triple_hashes(np.concatenate(triples)))
 
     def save(self, path: Path) -> None:
         arrays = self._arrays() | {"starts": self.edges.starts, "trained_entities": self.trained_entities}
@@ -108,6 +130,8 @@ class ModelGraph:
         arrays = {"edges": self.edges.codes, "held_out": self.held_out.codes}
         arrays |= {"validation": self.validation.flatten(), "test": self.test.flatten()}
         arrays["pair_keep_rate"] = np.array([self.pair_keep_rate])
+        if len(self.ancestral):
+            arrays["ancestral"] = self.ancestral
         return arrays | self.entities.to_arrays() | self.relations.to_arrays()
 
     @cached_property

@@ -6,31 +6,32 @@ import numpy as np
 
 from .edges import Queries
 from .model_graph import ModelGraph
-from .neighborhood import Neighborhood
+from .neighborhood import Walk
+from .walks import ENTITY, FIRST_HOP, KIND, PAIR, PARENT
 
 
-def strongest_paths(
-    graph: ModelGraph, seen: Neighborhood, terms: np.ndarray, gain: float, entity: int, count: int
+def raising_paths(
+    graph: ModelGraph, walk: Walk, terms: np.ndarray, gain: float, entity: int, count: int
 ) -> list[dict[str, Any]]:
     """Up to `count` of one query's paths to `entity` that raise its score, from their `path_terms`.
 
     Each of the bonus's two logarithms is shared out in proportion, so all paths' weights add up to the bonus.
     """
-    is_evidence = (seen.paths[:, 2] >= 0) & (seen.strengths > 0)
-    paths = np.flatnonzero(is_evidence & (seen.pairs[seen.paths[:, 1], 1] == entity))
+    is_evidence = (walk.paths[:, PARENT] >= 0) & (walk.strengths > 0)
+    paths = np.flatnonzero(is_evidence & (walk.pairs[walk.paths[:, PAIR], ENTITY] == entity))
     totals = terms[paths].sum(0, dtype=np.float64)
     weights = terms[paths] / totals * np.log1p(totals) @ (gain, -1.0)
     best = [place for place in np.argsort(-weights, kind="stable")[:count] if weights[place] > 0]
     return [
-        {"weight": float(weights[place]), "triples": _triples(graph, seen, paths[place])} for place in best
+        {"weight": float(weights[place]), "triples": _triples(graph, walk, paths[place])} for place in best
     ]
 
 
-def _triples(graph: ModelGraph, seen: Neighborhood, path: int) -> list[dict[str, str]]:
+def _triples(graph: ModelGraph, walk: Walk, path: int) -> list[dict[str, str]]:
     """The stored triples that a path goes along, from the source on."""
-    relations, stops = seen.kinds[seen.paths[path, 0], 2:], np.empty(0, dtype=np.int64)
+    relations, stops = walk.kinds[walk.paths[path, KIND], FIRST_HOP:], np.empty(0, dtype=np.int64)
     while path >= 0:
-        stops, path = np.r_[seen.pairs[seen.paths[path, 1], 1], stops], seen.paths[path, 2]
+        stops, path = np.r_[walk.pairs[walk.paths[path, PAIR], ENTITY], stops], walk.paths[path, PARENT]
     return labelled(graph, Queries(stops[:-1], relations[relations >= 0], stops[1:]).triples())
 
 

@@ -10,18 +10,22 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from typing_extensions import Unpack
 
-from .comparisons import PLAIN, Kernels
+from .batch import KGEBatch, LinkPredictionOutput, require_collated, row_ranks
+from .checkpoint import hub_options
+from .comparisons import SLICE_SIZE
+from .custom_scorers import register_saved_scorer, save_scorer
 from .edges import Queries
 from .errors import IHTError
+from .kernels import PLAIN, Kernels
 from .kge_config import NO_TEXT, WORD_AVERAGE, PretrainKGEConfig
 from .kge_losses import LOSSES, mean_squares, n3
 from .kge_text import ProjectedTransformer, WordAverage, word_tokenizer
-from .link_predictor import EncodedQueries, LinkPredictionOutput, LinkPredictor
-from .model_graph import ModelGraph
+from .link_predictor import GraphWeight, LinkPredictor
 from .readability import require_readable_graph
-from .scorers import SCORERS, Scorer
-from .text_encoder import base_name, fetch_architecture, load_encoder_weights, tokenize
+from .scoring import EncodedQueries
+from .text_encoder import base_name, fetch_architecture, load_encoder_weights, require_room_after_prefix
 
 
 class PretrainKGEForLinkPrediction(LinkPredictor):
@@ -34,11 +38,11 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
     main_input_name = "sources"
     _supports_sdpa = True
     saves_encodings = False
-    graph_weights = ("entities.", "relations.")
+    inheritance: Any = None  # what `--init_from` knows of the tables' rows, which text must not overwrite
 
     def __init__(self, config: PretrainKGEConfig) -> None:
         super().__init__(config)
-        self.scorer = SCORERS[config.scorer](config)
+        self.scorer = config.scorer_type(config)
         self.entities = nn.Embedding(config.num_entities, config.width)
         self.relations = nn.Embedding(config.num_relations * (1 + config.reciprocal), config.relation_width)
         self.text: Any = None
@@ -69,7 +73,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         takes the first `entity_layers` layers, with their weights unless `random_init`.
         """
         name = str(text_encoder)
-        graph = graph if isinstance(graph, ModelGraph) else ModelGraph.from_knowledge_graph(graph)
+        graph = cls.graph_for(graph, name, random_init)
         sizes = {"num_entities": len(graph.entities), "num_relations": len(graph.relations)}
         settings = cls.checked(settings) | sizes | {"base_encoder": name}
         config, tokenizer = PretrainKGEConfig(**settings), None
@@ -79,6 +83,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         elif name != NO_TEXT:
             config.encoder_config, tokenizer = fetch_architecture(name, entity_layers, config.max_tokens)
             config.base_encoder = base_name(name)
+            require_room_after_prefix(tokenizer, config)
             require_readable_graph(tokenizer, graph.entities, config)
         model = cls(config)
         if config.encoder_config is not None and not random_init:
@@ -86,85 +91,111 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         model.attach(graph, tokenizer)
         return model
 
+    @classmethod
+    def _load(cls, source: str | Path, *args: Any, **kwargs: Any) -> Any:
+        register_saved_scorer(source, hub_options(kwargs), bool(kwargs.get("trust_remote_code")))
+        # A checkpoint's own config and model are imported apart, each with its own `SCORERS`.
+        config: Any = kwargs.get("config")
+        if getattr(config, "scorer_class", "") and type(config) is not cls.config_class:
+            kwargs["config"] = cls.config_class.from_dict(config.to_dict())
+        return super()._load(source, *args, **kwargs)
+
+    def write_files(self, folder: Path, **kwargs: Any) -> None:
+        self.config.scorer_class = save_scorer(type(self.scorer), folder)
+        super().write_files(folder, **kwargs)
+
     def forward(
         self,
-        sources: Tensor,
-        relations: Tensor,
         labels: Tensor | None = None,
-        candidates: Tensor | None = None,
-        log_weights: Tensor | None = None,
-        query_weights: Tensor | None = None,
-        anchors: Tensor | None = None,
+        head: Tensor | None = None,
+        relation: Tensor | None = None,
+        tail: Tensor | None = None,
         kernels: Kernels = PLAIN,
-        **inputs: Tensor,
+        **batch: Unpack[KGEBatch],
     ) -> LinkPredictionOutput:
         """Scores a collator's queries against its candidates.
 
         Args:
-            sources: [queries], as rows of the batch's entities.
-            relations: [queries] directed relations, by the batch's numbering of them.
             labels: [queries], each answer's column in the logits.
-            candidates: [queries, columns], each query's own rows of the batch's entities. Without it,
-                every query is scored against all of them.
-            log_weights: [queries, columns], the log of how many negatives each stands for. -inf is none.
-            query_weights: [queries], their shares of the loss.
-            anchors: [2 x queries, width], what the penalty holds the sources and then the answers to.
-            inputs: those of `batch_vectors`.
+            head, relation, tail: the rows that the batch was made from, if it was. `Trainer` hands a collator
+                only the columns that are named here.
         """
-        entities, relation_table = self.batch_vectors(kernels, **inputs)
+        require_collated(batch, "PretrainKGECollator")
+        entities, relation_table = self._batch_vectors(batch, kernels)
+        vectors, candidates, config = kernels.vectors, batch.get("candidates"), self.config
         # In 16 bits, the distance between two close vectors would be lost.
         with torch.autocast(self.device.type, enabled=False):
-            source_vectors = kernels.lookup(entities, sources)
-            relation_vectors, queries = self._move(source_vectors, relations, relation_table, kernels)
-            logits = self._compare(queries, entities, candidates, kernels)
-            logits = logits if log_weights is None else logits + log_weights
+            sources = vectors.lookup(entities, batch["sources"])
+            relations, queries = self._move(sources, batch["relations"], relation_table, kernels)
+            if candidates is None:
+                logits = self.score(queries, entities, kernels)
+            else:
+                logits = vectors.chosen(self.scorer.metric, queries, self.scorer.place(entities), candidates)
+            logits = logits + batch["log_weights"] if "log_weights" in batch else logits
             if labels is None:
                 return LinkPredictionOutput(logits=logits)
-            losses = LOSSES[self.config.loss](logits, labels, self.config)
-            loss = losses.mean() if query_weights is None else losses @ query_weights / query_weights.sum()
+            losses, weights = LOSSES[config.loss](logits, labels, config), batch.get("query_weights")
+            loss = losses.mean() if weights is None else losses @ weights / len(weights)
             # N3 is for tables. Vectors from text have far fewer weights, and it would only hold them back.
-            from_text = "entity_tokens" in inputs or "entity_encodings" in inputs
-            has_penalty = self.config.loss == "softplus" or (self.config.loss == "softmax" and not from_text)
-            if has_penalty and self.config.regularization:
+            from_text = "entity_tokens" in batch or "entity_encodings" in batch
+            has_penalty = config.loss == "softplus" or (config.loss == "softmax" and not from_text)
+            if has_penalty and config.regularization:
                 answers = labels if candidates is None else candidates.gather(1, labels[:, None])[:, 0]
-                ends = torch.cat([source_vectors, kernels.lookup(entities, answers)])
-                loss = loss + self._penalty(ends if anchors is None else ends - anchors, relation_vectors)
-        return LinkPredictionOutput(loss=loss, logits=logits)
+                ends = torch.cat([sources, vectors.lookup(entities, answers)])
+                loss = loss + self._penalty(
+                    ends - batch["anchors"] if "anchors" in batch else ends, relations
+                )
+        is_ranked = head is not None and not self.training
+        return LinkPredictionOutput(
+            loss, logits, row_ranks(logits, batch["log_weights"], labels) if is_ranked else None
+        )
 
-    def batch_vectors(
-        self,
-        kernels: Kernels = PLAIN,
-        entity_rows: Tensor | None = None,
-        entity_tokens: Tensor | None = None,
-        entity_encodings: Tensor | None = None,
-        relation_tokens: Tensor | None = None,
-        relation_encodings: Tensor | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        """The batch's entities and relations, from tokens, from encodings, or else from the tables.
-
-        The entities are `entity_rows` of their table, or by default all of it.
-        """
-        if entity_tokens is not None:
-            entity_encodings = self.text(entity_tokens, kernels)
-        if relation_tokens is not None:
-            relation_encodings = self.text(relation_tokens, kernels)
+    def _batch_vectors(self, batch: KGEBatch, kernels: Kernels) -> tuple[Tensor, Tensor]:
+        """The batch's entities and relations."""
         entities, relations = self.entities.weight, self.relations.weight
-        if entity_encodings is not None:
-            entities = self.text.entity_vectors(entity_encodings)
-        elif entity_rows is not None:
-            entities = kernels.lookup(entities, entity_rows)
-        if relation_encodings is not None:
-            relations = self.text.relation_vectors(relation_encodings)
+        if "word_rows" in batch:
+            entities = self.text(batch["entity_tokens"], batch["word_rows"], kernels)
+        elif "entity_tokens" in batch:
+            entities = self.text.entity_vectors(
+                self.text(batch["entity_tokens"], batch.get("entity_lengths"))
+            )
+        elif "entity_encodings" in batch:
+            entities = self.text.entity_vectors(batch["entity_encodings"])
+        elif "entity_rows" in batch:
+            entities = kernels.vectors.lookup(entities, batch["entity_rows"])
+        if "relation_tokens" in batch:
+            encodings = self.text(batch["relation_tokens"], batch.get("relation_lengths"))
+            relations = self.text.relation_vectors(encodings)
+        elif "relation_encodings" in batch:
+            relations = self.text.relation_vectors(batch["relation_encodings"])
         return entities, relations
 
+    def graph_weights(self) -> dict[str, GraphWeight]:
+        kinds = {"entities": "entity", "relations": "relation", "text.words": "word"}
+        return {f"{name}.weight": GraphWeight(kind) for name, kind in kinds.items()}
+
+    def training_bytes(self, batch: dict[str, Any]) -> int:
+        """In floats: a logit has about 8, a vector that is read 8, and one slice of comparisons 4."""
+        queries, columns = batch["log_weights"].shape
+        inputs = (
+            batch[name] for name in ("entity_rows", "entity_tokens", "entity_encodings") if name in batch
+        )
+        vectors = (max(map(len, inputs), default=self.config.num_entities) + 3 * queries) * self.config.width
+        return 4 * (8 * queries * columns + 8 * vectors + 4 * SLICE_SIZE["cuda"])
+
     def initialize_tables(self) -> None:
-        """The initialising phase: each table row becomes the vector of its text."""
+        """The initialising phase: each table row becomes the vector of its text, unless it is inherited."""
         with self.inference():
-            self.entities.weight.copy_(self.text_vectors())
+            if self.inheritance and self.inheritance.continues:  # new entities go where `iht add` puts them
+                self.entities.weight.copy_(self.alignment(self.text_vectors()))
+            else:
+                self.entities.weight.copy_(self.text_vectors())
+                self.alignment.weight.copy_(torch.eye(self.config.width))
+                self.alignment.bias.zero_()
             if self.config.encoder_config is not None:
                 self.relations.weight.copy_(self.text.relation_vectors(self.relation_encodings()))
-            self.alignment.weight.copy_(torch.eye(self.config.width))
-            self.alignment.bias.zero_()
+            if self.inheritance:
+                self.inheritance.fill_known_rows(self, kinds=("entity", "relation"))
 
     def text_vectors(self) -> Tensor:
         """[entities, width], the table as the initialising phase makes it."""
@@ -173,8 +204,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
             return torch.cat([self.text.entity_vectors(block) for block in encodings.split(8192)])
 
     def relation_tokens(self) -> np.ndarray:
-        texts = self.graph.relations.texts(self.config.entity_text)
-        return tokenize(self.tokenizer, texts, self.config.max_tokens)
+        return self.tokenize(self.graph.relations.texts(self.config.entity_text))
 
     def relation_encodings(self) -> Tensor:
         return self.encode_tokens(self.relation_tokens()).to(self.device)
@@ -188,7 +218,7 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         if not self.config.num_words:
             return super().require_readable(texts)
         # An average leaves out the words that it does not know, so one that it knows is enough.
-        for text, tokens in zip(texts, tokenize(self.tokenizer, texts, self.config.max_tokens), strict=True):
+        for text, tokens in zip(texts, self.tokenize(texts), strict=True):
             if not (tokens > 0).any():
                 raise IHTError(
                     f"This model cannot read {text[:70]!r}: it knows only the words of the entities that it "
@@ -213,7 +243,10 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
 
     def encoding_inputs(self) -> tuple[str, list[Tensor]]:
         config = self.config
-        return f"{config.entity_text} {config.max_tokens} {config.pooling}", self.text.encoding_weights()
+        return (
+            f"{config.entity_text} {config.max_tokens} {config.pooling}{config.text_prefix}",
+            self.text.encoding_weights(),
+        )
 
     def entity_table(self) -> Tensor:
         return self.entities.weight.detach().float()
@@ -223,41 +256,26 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         self.entities = nn.Embedding.from_pretrained(table.to(weight.dtype), freeze=not weight.requires_grad)
         self.config.num_entities, self._encodings = len(table), None
 
-    def encode_text_query(self, text: str, relation: int) -> EncodedQueries:
-        self.require_readable([text])
-        relations = torch.tensor([relation], device=self.device)
-        _, vectors = self._move(self.encode_entities([text]), relations, self.relations.weight, PLAIN)
-        return EncodedQueries.without_bonus(vectors, len(self.graph.entities))
-
-    def encode_queries(self, queries: Queries, table: Tensor, kernels: Kernels = PLAIN) -> EncodedQueries:
-        sources, relations = (
-            torch.from_numpy(a).to(self.device) for a in (queries.sources, queries.relations)
-        )
-        _, vectors = self._move(table[sources], relations, self.relations.weight, PLAIN)
+    def encode_queries(
+        self, queries: Queries, table: Tensor, kernels: Kernels = PLAIN, texts: Sequence[str] | None = None
+    ) -> EncodedQueries:
+        sources = table[queries.sources] if texts is None else self.encode_entities(texts)
+        relations = torch.from_numpy(queries.relations).to(self.device)
+        _, vectors = self._move(sources, relations, self.relations.weight, PLAIN)
         return EncodedQueries.without_bonus(vectors, len(table))
 
     def score(self, query_vectors: Tensor, entity_vectors: Tensor, kernels: Kernels = PLAIN) -> Tensor:
-        return kernels.all_pairs(self.scorer.metric, query_vectors, self.scorer.place(entity_vectors))
+        return kernels.vectors.all_pairs(self.scorer.metric, query_vectors, self.scorer.place(entity_vectors))
 
     def _move(
         self, sources: Tensor, directed: Tensor, table: Tensor, kernels: Kernels
     ) -> tuple[Tensor, Tensor]:
         """The relations' vectors, and the queries'."""
         if self.config.reciprocal:
-            relations, sign = kernels.lookup(table, directed), sources.new_ones(1, 1)
+            relations, sign = kernels.vectors.lookup(table, directed), sources.new_ones(1, 1)
         else:
-            relations, sign = kernels.lookup(table, directed // 2), 1.0 - 2 * (directed[:, None] % 2)
+            relations, sign = kernels.vectors.lookup(table, directed // 2), 1.0 - 2 * (directed[:, None] % 2)
         return relations, self.scorer.place(self.scorer.move(sources, relations, sign))
-
-    def _compare(
-        self, queries: Tensor, entities: Tensor, candidates: Tensor | None, kernels: Kernels
-    ) -> Tensor:
-        if candidates is None:
-            return self.score(queries, entities, kernels)
-        if type(self.scorer).place is not Scorer.place:  # only the rows in use are worth placing
-            rows, candidates = candidates.unique(return_inverse=True)
-            entities = self.scorer.place(kernels.lookup(entities, rows))
-        return kernels.chosen(self.scorer.metric, queries, entities, candidates)
 
     def _penalty(self, ends: Tensor, relations: Tensor) -> Tensor:
         scorer = self.scorer

@@ -10,9 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .errors import IHTError
+
 
 class Scorer(nn.Module):
-    """To add one, subclass this, write `move`, and list the class in `SCORERS`.
+    """To add one, subclass this, write `move`, and pass the class to `register_scorer`.
 
     Attributes:
         parts, relation_parts: real numbers per dimension of an entity, and of a relation.
@@ -129,6 +131,16 @@ SCORERS: dict[str, type[Scorer]] = {
     "protate": PRotatE,
     "quate": QuatE,
 }
+BUILT_IN = dict(SCORERS)
+
+
+def register_scorer(name: str, scorer: type[Scorer]) -> None:
+    """Makes `name` a value of `scorer` and of `--model`. Checkpoints then carry the class's code."""
+    if name == "iht" or name in BUILT_IN:
+        raise IHTError(f"{name!r} is a model that comes with iHT. Give your scorer another name.")
+    if not (isinstance(scorer, type) and issubclass(scorer, Scorer)):
+        raise IHTError(f"A scorer is a subclass of Scorer, but {scorer!r} is not.")
+    SCORERS[name] = scorer
 
 
 def scorer_title(name: str) -> str:

@@ -1,15 +1,17 @@
 """Columns of text held as UTF-8 bytes and offsets, so that millions of rows load without an object each."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from hashlib import blake2b
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 STRINGS_PER_BLOCK = 1 << 16
+FEW_STRINGS = 32  # searching for each of these is quicker than decoding every row
 
 
-class Strings:
+class Strings(Sequence[str]):
     """Row i is the bytes of `data` from `offsets[i]` up to `offsets[i + 1]`."""
 
     def __init__(self, data: np.ndarray, offsets: np.ndarray) -> None:
@@ -45,8 +47,21 @@ class Strings:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, row: int) -> str:
+    def __getitem__(self, row: Any) -> Any:
+        """A string, or for a slice a list of them."""
+        if isinstance(row, slice):
+            return [self[one] for one in range(len(self))[row]]
+        row = range(len(self))[row]  # counts a negative one from the end, and refuses one outside
         return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes().decode()
+
+    def __contains__(self, string: object) -> bool:
+        return isinstance(string, str) and bool(self.rows_of(string))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Strings | list | tuple) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"Strings({self[:5]}{f' and {len(self) - 5:,} more' if len(self) > 5 else ''})"
 
     def __iter__(self) -> Iterator[str]:
         for block in self.blocks():
@@ -59,6 +74,16 @@ class Strings:
             offsets = self.offsets[first : first + STRINGS_PER_BLOCK + 1]
             yield Strings(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
+    def hashes(self, rows: np.ndarray) -> np.ndarray:
+        """A uint64 for each of these rows, which is the same wherever and whenever that string is hashed."""
+        is_wanted = np.zeros(len(self), dtype=bool)
+        is_wanted[rows] = True
+        data, starts, stops = self.data.data, self.offsets[:-1][is_wanted], self.offsets[1:][is_wanted]
+        digests = bytearray()
+        for start, stop in zip(starts, stops, strict=True):
+            digests += blake2b(data[start:stop], digest_size=8).digest()
+        return np.frombuffer(digests, "<u8")[is_wanted.cumsum()[rows] - 1]
+
     def rows_of(self, string: str) -> list[int]:
         wanted = string.encode(errors="surrogatepass")
         rows = np.flatnonzero(np.diff(self.offsets) == len(wanted))
@@ -68,14 +93,16 @@ class Strings:
 
     def rows_of_each(self, wanted: Collection[str]) -> dict[str, list[int]]:
         """The rows of those that occur, in one pass however many are wanted. `wanted` is a set or a dict."""
+        if len(wanted) <= FEW_STRINGS:
+            return {string: rows for string in wanted if (rows := self.rows_of(string))}
         found: dict[str, list[int]] = {}
-        for row, string in enumerate(self if wanted else ()):
+        for row, string in enumerate(self):
             if string in wanted:
                 found.setdefault(string, []).append(row)
         return found
 
 
-class StringLists:
+class StringLists(Sequence[list[str]]):
     """A list of strings in each row: row i has those of `values` from `starts[i]` up to `starts[i + 1]`."""
 
     def __init__(self, values: Strings, starts: np.ndarray) -> None:
@@ -101,8 +128,11 @@ class StringLists:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def __getitem__(self, row: int) -> list[str]:
-        return [self.values[place] for place in range(self.starts[row], self.starts[row + 1])]
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return [self[one] for one in range(len(self))[row]]
+        row = range(len(self))[row]
+        return self.values[self.starts[row] : self.starts[row + 1]]
 
     def row_of_value(self, place: int) -> int:
         """The row whose list has `values[place]`."""

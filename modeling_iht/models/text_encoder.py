@@ -68,7 +68,7 @@ def fetch_architecture(name: str, layers: int | None, tokens: int = 3) -> tuple[
                 f"The text encoder {name!r} has {config.num_hidden_layers} layers, so entity_layers "
                 f"cannot be {layers}."
             )
-        config.num_hidden_layers = layers
+        config.num_hidden_layers = int(layers)
         if getattr(config, "layer_types", None):
             config.layer_types = config.layer_types[:layers]
     positions = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
@@ -110,6 +110,11 @@ def load_tokenizer(source: str | Path, encoder_config: Any, hub: dict[str, Any])
         return AutoTokenizer.from_pretrained(source, config=encoder_config, **hub)
     except Exception as error:  # the tokenizers library raises bare Exceptions
         raise IHTError(f"The tokenizer in {source} is cut off or damaged ({error}).") from error
+
+
+def require_room_after_prefix(tokenizer: Any, config: LinkPredictorConfig) -> None:
+    if len(tokenizer(config.text_prefix, split_special_tokens=True)["input_ids"]) >= config.max_tokens:
+        raise IHTError(f"text_prefix fills all {config.max_tokens} tokens of a text. Raise max_tokens.")
 
 
 def tokenize(tokenizer: Any, texts: Iterable[str], max_tokens: int) -> np.ndarray:

@@ -2,13 +2,12 @@
 
 import ast
 import json
+import logging
 import re
-import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +39,34 @@ Files = Mapping[str, Path | bytes]
 TOKENIZER_EXTRAS = ("added_tokens.json", "special_tokens_map.json")
 MODEL_FILES = {*SAVED_FILES, *TOKENIZER_EXTRAS}
 LOCAL_SETTING = re.compile(r"_?name_or_path|\w+_(file|dir)|token|use_auth_token|proxies")
+# A setting that is newer than format 1 counts only when it is set, so that older cards still fit.
+ALWAYS_IN_FINGERPRINT = {
+    *("base_encoder", "num_relations", "max_tokens", "entity_text", "pooling", "dropout", "assessment"),
+    *("added_entities", "added_triples", "format_version", "similarity", "num_neighbors", "early_fusion"),
+    *("context_layers", "context_width", "residual_query", "relation_gates", "path_bonus", "path_hops"),
+    *(
+        "path_edges",
+        "edge_profiles",
+        "word_bonus",
+        "scorer",
+        "num_entities",
+        "num_words",
+        "dimension",
+        "norm",
+    ),
+    *(
+        "reciprocal",
+        "vector_range",
+        "init_range",
+        "loss",
+        "margin",
+        "adversarial_temperature",
+        "regularization",
+    ),
+}
+NEVER_IN_FINGERPRINT = {"encoder_config", "graph_fingerprint", "cut_unspaced_words", "scorer_class"}
+
+logger = logging.getLogger("modeling_iht")  # by name, since a checkpoint's copy of this file has another
 
 
 class Destination:
@@ -94,13 +121,13 @@ class Destination:
         return str(url)
 
     def upload(
-        self, files: Files, say: Callable[[str], None], revision: str | None = None, create_pr: bool = False
+        self, files: Files, revision: str | None = None, create_pr: bool = False
     ) -> list[CommitOperationAdd]:
         """Streams the big files, which no one sees before `commit`. None is read from the disk afterwards."""
         for name, content in files.items():
             if isinstance(content, bytes) and self.token.encode() in content:
                 raise IHTError(f"{name} holds your Hub token. Take it out before you push.")
-        say(self._announcement(files))
+        logger.info(self._announcement(files))
         with self.explaining_failures():
             if revision and not create_pr and not revision.startswith("refs/pr/"):
                 self.api.create_branch(self.repo_id, repo_type=self.repo_type, branch=revision, exist_ok=True)
@@ -156,7 +183,7 @@ def size_of(content: Path | bytes) -> int:
     return len(content) if isinstance(content, bytes) else content.stat().st_size
 
 
-def checkpoint_files(folder: Path, origin: str | Path, token: str, say: Callable[[str], None]) -> Files:
+def checkpoint_files(folder: Path, origin: str | Path, token: str) -> Files:
     """All that goes up: what the model in `folder` loads from, and `origin`'s card and record if they fit.
 
     Of a safetensors file only the header is read, which is checked against the file's length.
@@ -171,7 +198,7 @@ def checkpoint_files(folder: Path, origin: str | Path, token: str, say: Callable
     files = {name: _checked(folder / name, config["graph_fingerprint"]) for name in sorted(names)}
     story = card_and_record(origin, config.get("model_fingerprint"), token)
     if not story:
-        say("No card describes these very weights, so a plain one goes up, with no figures.")
+        logger.info("No card describes these very weights, so a plain one goes up, with no figures.")
     return files | {CARD_FILE: PLAIN_CARD.encode()} | story
 
 
@@ -257,10 +284,17 @@ class PushesToHub(PreTrainedModel):
 
     def model_fingerprint(self) -> str:
         """Changes with the weights, the settings or the graph. It ties a card's figures to their model."""
-        names = {field.name for field in fields(self.config)} - {"encoder_config", "graph_fingerprint"}
-        names -= {field.name for field in fields(PreTrainedConfig)}
-        names -= {"cut_unspaced_words"}  # older checkpoints lack it, and their cards must still fit them
-        settings = json.dumps({name: getattr(self.config, name) for name in sorted(names)})
+        stock = {field.name for field in fields(PreTrainedConfig)}
+        values = {
+            field.name: getattr(self.config, field.name)
+            for field in fields(self.config)
+            if field.name in ALWAYS_IN_FINGERPRINT
+            or (
+                field.name not in stock | NEVER_IN_FINGERPRINT
+                and getattr(self.config, field.name) != field.default
+            )
+        }
+        settings = json.dumps(values, sort_keys=True)
         return fingerprint(f"{settings} {self.graph.fingerprint}", self.parameters())
 
     def save_pretrained(self, save_directory: str | Path, *args: Any, **kwargs: Any) -> None:
@@ -285,16 +319,15 @@ class PushesToHub(PreTrainedModel):
         The card and record of the checkpoint that it was loaded from go along, unless it has changed since.
         `max_shard_size` has no effect, since the weights are always one file.
         """
-        say = partial(print, file=sys.stderr)
         advice = f"The model is untouched. To try again, call push_to_hub({repo_id!r}) as before."
         destination = Destination(repo_id, "model", private is not False, advice, token)
         destination.create()
         with tempfile.TemporaryDirectory() as folder:
             self.save_pretrained(folder)
-            files = checkpoint_files(Path(folder), self.name_or_path, destination.token, say)
+            files = checkpoint_files(Path(folder), self.name_or_path, destination.token)
             tags = [*(self.model_tags or ()), *([tags] if isinstance(tags, str) else tags or ())]
             return destination.commit(
-                destination.upload(addressed(files, destination.repo_id, tags), say, revision, create_pr),
+                destination.upload(addressed(files, destination.repo_id, tags), revision, create_pr),
                 MODEL_FILES,
                 revision,
                 create_pr,

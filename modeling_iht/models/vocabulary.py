@@ -1,19 +1,20 @@
 """What a model knows of its entities or relations, and lookup by what a user types."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .errors import IHTError
-from .label_search import LabelSearch, likeness
+from .label_search import LabelSearch, fold, likeness
 from .strings import StringLists, Strings
 
 COLUMNS = ("id", "name", "description")
 # No encoder reads these, nor the synonyms. Only entities have a type, and only relations an IRI.
 OPTIONAL_COLUMNS = ("type", "iri")
-MAX_CANDIDATES_SHOWN = 20
+MAX_CANDIDATES_SHOWN, UNKNOWN_LABELS_EXPLAINED = 20, 10
 LEAST_LIKENESS_OF_IDS = 0.8
 
 Matches = dict[int, str]  # row -> the synonym by which it was found, or ""
@@ -95,10 +96,59 @@ class Vocabulary:
         """
         if not isinstance(label, str):
             raise IHTError(f"Ids and names are strings, but the {self.kind} {label!r} is not.")
-        names, synonyms = self._name_search, self._synonym_search
-        if rows := self.ids.rows_of(label) or names.exactly(label) or names.loosely(label):
-            return self._only(label, dict.fromkeys(rows, ""), advice)
-        return self._only(label, self._owners(synonyms.exactly(label) or synonyms.loosely(label)), advice)
+        return self._only(label, self._matches_of([label])[label], advice)
+
+    def finder(self, labels: Iterable[Any]) -> Callable[..., int]:
+        """A `find` for which these labels have been looked up together, which is far quicker."""
+        matches = self._matches_of({label for label in labels if isinstance(label, str)})
+        explained: dict[tuple[str, str], str] = {}
+
+        def find(label: Any, advice: str = "") -> int:
+            if not isinstance(label, str) or label not in matches:
+                return self.find(label, advice)
+            if matches[label]:
+                return self._only(label, matches[label], advice)
+            # Searching for near matches can take seconds.
+            if (label, advice) not in explained and len(explained) < UNKNOWN_LABELS_EXPLAINED:
+                explained[label, advice] = self._unknown(label, advice)
+            raise IHTError(explained.get((label, advice), f"Unknown {self.kind} {label!r}."))
+
+        return find
+
+    def rows_of_type(self, wanted: str) -> np.ndarray:
+        """Ascending. "gene" finds the type "Gene", and also "biolink:Gene|biolink:Protein"."""
+        if not isinstance(wanted, str):
+            raise IHTError(f"candidate_type must be a string, but {wanted!r} is not.")
+        found = [
+            rows
+            for kind, rows in self._rows_by_type.items()
+            if fold(wanted) in map(fold, (kind, *kind.split("|"), *re.split("[|:]", kind)))
+        ]
+        if found:
+            return np.sort(np.concatenate(found))
+        if not self._rows_by_type:
+            raise IHTError(f"This graph's entities have no types, so none is of the type {wanted!r}.")
+        commonest = sorted(self._rows_by_type, key=lambda kind: -len(self._rows_by_type[kind]))
+        listed = ", ".join(map(repr, commonest[:MAX_CANDIDATES_SHOWN]))
+        raise IHTError(f"No entity is of the type {wanted!r}. The commonest types are {listed}.")
+
+    @cached_property
+    def _rows_by_type(self) -> dict[str, np.ndarray]:
+        found: dict[str, list[int]] = {}
+        for row, kind in enumerate(self.types):
+            found.setdefault(kind, []).append(row)
+        return {kind: np.array(rows) for kind, rows in found.items() if kind}
+
+    def _matches_of(self, labels: Collection[str]) -> dict[str, Matches]:
+        rows = self.ids.rows_of_each(set(labels))
+        rows |= self.names.rows_of_each(set(labels) - rows.keys())
+        for label in set(labels) - rows.keys():
+            rows[label] = self._name_search.loosely(label)
+        unnamed = {label for label in labels if not rows[label]}
+        places = self.synonyms.values.rows_of_each(unnamed)
+        return {label: dict.fromkeys(rows[label], "") for label in labels} | {
+            label: self._owners(places.get(label) or self._synonym_search.loosely(label)) for label in unnamed
+        }
 
     def find_exactly(self, labels: Sequence[str]) -> np.ndarray:
         """The row of each id, else exact name.
@@ -125,8 +175,11 @@ class Vocabulary:
             what = "synonym" if any(matches.values()) else "name"
             listing = self._listing(matches)
             raise IHTError(f"The {self.kind} {what} {label!r} is ambiguous. Use an id:{listing}")
+        raise IHTError(self._unknown(label, advice))
+
+    def _unknown(self, label: str, advice: str) -> str:
         near = self._near_matches(label)
-        raise IHTError(
+        return (
             f"Unknown {self.kind} {label!r}. "
             + (f"Near matches:{self._listing(near)}" if near else "No id or name is close to it.")
             + (advice and f"\n{advice}")

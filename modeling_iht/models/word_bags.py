@@ -75,7 +75,7 @@ class Bags:
 
     @cached_property
     def by_term(self) -> "Bags":
-        order = np.argsort(self.terms)
+        order = np.argsort(self.terms, kind="stable")
         return Bags(self.rows[order], self.fields[order], self.terms[order], self.weights[order])
 
     def matches(self, candidates: "Bags") -> Matches:

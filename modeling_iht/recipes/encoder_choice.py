@@ -1,6 +1,6 @@
 """Fitting the default recipe's text encoder to a graph's language."""
 
-from collections.abc import Callable
+import logging
 from dataclasses import replace
 
 from ..models.readability import MULTILINGUAL_ENCODER, are_too_many, sample_texts, unreadable_texts
@@ -9,8 +9,10 @@ from ..models.vocabulary import Vocabulary
 from ..models.writing_systems import is_non_latin
 from .recipe import AnyRecipe
 
+logger = logging.getLogger(__name__)
 
-def with_encoder_for(entities: Vocabulary, recipe: AnyRecipe, say: Callable[[str], None]) -> AnyRecipe:
+
+def with_encoder_for(entities: Vocabulary, recipe: AnyRecipe) -> AnyRecipe:
     """The recipe, with a multilingual encoder if its English one cannot read these entities."""
     texts = sample_texts(entities, recipe.entity_text)
     # A long English description must not hide a name in another script.
@@ -22,7 +24,7 @@ def with_encoder_for(entities: Vocabulary, recipe: AnyRecipe, say: Callable[[str
         examples = _non_latin(texts) or _non_latin(names)
         if not examples or _unreadable(MULTILINGUAL_ENCODER, texts, recipe.max_tokens):
             return recipe
-    say(
+    logger.info(
         f"The default text encoder cannot read text such as {examples[0][:70]!r}, so this run takes "
         f"{MULTILINGUAL_ENCODER}. To choose another, name it with --text_encoder."
     )

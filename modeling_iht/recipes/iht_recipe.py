@@ -1,6 +1,6 @@
 """iHT's recipes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,14 +11,35 @@ from datasets_scripts import KnowledgeGraph
 
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
-from ..models.walks import MAX_HOPS
-from .recipe import Recipe, setting
+from ..models.path_bonus import WALKING
+from ..models.settings import Need, setting
+from ..models.terms import ALL_OFF, TERMS, TermSettings
+from .recipe import Recipe, stage_of
 
 STAGE_KINDS = ("paper", "encode_once", "table")
+PAPER_STAGE, ENCODE_ONCE, TABLE = map(stage_of, STAGE_KINDS)
+RESIDUAL = Need("residual_query", lambda recipe: recipe.residual_query)
+BOTH_KINDS = Need(
+    "a table stage beside one that trains the encoder",
+    lambda recipe: TABLE.holds(recipe) and recipe.trains_encoder,
+)
+WALKS_AND_ENCODE_ONCE = Need(
+    "paths and the stage encode_once", lambda recipe: WALKING.holds(recipe) and ENCODE_ONCE.holds(recipe)
+)
+QUICK_WEIGHTS = Need(
+    "a bonus, relation_gates or the cosine",
+    lambda recipe: (
+        recipe.relation_gates
+        or recipe.similarity == "cosine"
+        or any(term.is_on(recipe) and "bonus_learning_rate" in term.rates.values() for term in TERMS)
+    ),
+)
 
 
 @dataclass(frozen=True)
-class IHTRecipe(Recipe):
+class IHTRecipe(TermSettings, Recipe):
+    """Each score term declares its own settings, which `TermSettings` brings in."""
+
     family = "iHT"
     known_stages = STAGE_KINDS
 
@@ -28,39 +49,58 @@ class IHTRecipe(Recipe):
     context_layers: int = setting(1, "layers of the context Transformer", low=1)
     context_width: int = setting(192, "its width; 0 is the encoder's")
     residual_query: bool = setting(True, "start a query from its source's vector")
-    relation_gates: bool = setting(True, "add that vector as scaled and turned by the relation")
-    path_bonus: bool = setting(True, "learn a bonus for the source, and for where paths lead")
-    path_hops: int = setting(MAX_HOPS, "the longest such path", high=MAX_HOPS)
-    path_edges: int = setting(4096, "the budget of a query's walk, in edges", low=16, high=65536)
-    edge_profiles: bool = setting(True, "score a candidate by how many edges of each relation it has")
-    word_bonus: bool = setting(False, "learn a bonus for rare words that two texts share")
+    relation_gates: bool = setting(
+        True, "add that vector as scaled and turned by the relation", needs=RESIDUAL
+    )
     int8_encoding: bool = setting(True, "on a CPU without bf16, encode a large table with 8-bit products")
     relation_init: str = setting("random", "what relation embeddings start from", choices=("random", "text"))
 
     stages: str = setting("encode_once,table", f"comma-separated, of {', '.join(STAGE_KINDS)}")
-    epochs: float = setting(10.0, "paper stage: passes over the triples, in both directions")
-    batch_size: int = setting(128, "paper stage: queries per batch and device", low=1)
-    total_batch_size: int = setting(0, "paper stage: queries per step, reached by accumulation; 0 is none")
-    negatives: int = setting(1000, "paper stage: negatives that a batch shares", low=1)
-    encode_once_epochs: float = setting(2.0, "encode-once stage: passes over the triples, roughly")
-    table_epochs: float = setting(3.0, "table stage: passes over the triples, in both directions")
-    table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1)
-    table_negatives: int = setting(2048, "table stage: negatives that a batch shares", low=1)
-    reached_negatives: int = setting(32, "table stage: a query's own negatives, from its walk", low=1)
-    table_share: float = setting(0.25, "table stage: its share of --max_minutes", low=0.01, high=0.99)
+    epochs: float = setting(
+        10.0, "paper stage: passes over the triples, in both directions", needs=PAPER_STAGE
+    )
+    batch_size: int = setting(128, "paper stage: queries per batch and device", low=1, needs=PAPER_STAGE)
+    total_batch_size: int = setting(
+        0, "paper stage: queries per step, reached by accumulation; 0 is none", needs=PAPER_STAGE
+    )
+    negatives: int = setting(1000, "paper stage: negatives that a batch shares", low=1, needs=PAPER_STAGE)
+    encode_once_epochs: float = setting(
+        2.0, "encode-once stage: passes over the triples, roughly", needs=ENCODE_ONCE
+    )
+    encode_once_paths: bool = setting(
+        True, "encode-once stage: walk paths too; a GPU would wait for them", needs=WALKS_AND_ENCODE_ONCE
+    )
+    table_epochs: float = setting(
+        3.0, "table stage: passes over the triples, in both directions", needs=TABLE
+    )
+    table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1, needs=TABLE)
+    table_negatives: int = setting(2048, "table stage: negatives that a batch shares", low=1, needs=TABLE)
+    reached_negatives: int = setting(
+        32, "table stage: a query's own negatives, from its walk", low=1, needs=TABLE
+    )
+    table_share: float = setting(
+        0.25, "table stage: its share of --max_minutes", low=0.01, high=0.99, needs=BOTH_KINDS
+    )
     min_steps: int = setting(
         100, "a stage that trains the encoder takes this many, a table stage 4 times", low=1
     )
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
     bonus_learning_rate: float = setting(
-        2e-2, "for the bonus and the gates, and at most for the scale of the cosine"
+        2e-2, "for the bonus and the gates, and at most for the scale of the cosine", needs=QUICK_WEIGHTS
     )
-    profile_learning_rate: float = setting(5e-2, "for the edge profiles")
 
     @property
     def title(self) -> str:
         return "iHT-G" if self.num_neighbors else "iHT-E"
+
+    @property
+    def trains_encoder(self) -> bool:
+        return set(self.stage_kinds) != {"table"}
+
+    @property
+    def draws_clusters(self) -> bool:
+        return "encode_once" in self.stage_kinds
 
 
 PAPER = IHTRecipe(
@@ -75,8 +115,6 @@ PAPER = IHTRecipe(
     context_width=0,
     residual_query=False,
     relation_gates=False,
-    path_bonus=False,
-    edge_profiles=False,
     int8_encoding=False,
     dropout=0.1,
     stages="paper",
@@ -87,6 +125,7 @@ PAPER = IHTRecipe(
     encoder_learning_rate=3e-5,
     max_grad_norm=0.0,
     keep="last",
+    **ALL_OFF,
 )
 DENSE = 16  # edges an entity
 # What a stage trains on at most, unless it is given the time for more.
@@ -156,7 +195,6 @@ def resolve_recipe(
     chosen: Mapping[str, Any],
     graph: KnowledgeGraph,
     on_gpu: bool,
-    say: Callable[[str], None],
     minutes: float | None = None,
 ) -> IHTRecipe:
     """Fits a named recipe to the device, graph and time. What the user has `chosen` always holds."""
@@ -165,6 +203,8 @@ def resolve_recipe(
         recipe = replace(recipe, num_neighbors=0)
     if recipe.updated(chosen).early_fusion:
         recipe = replace(recipe, stages="paper")
+    if on_gpu and base == "default" and "table" in recipe.updated(chosen).stage_kinds:
+        recipe = replace(recipe, encode_once_paths=False)  # the table stage learns them
     recipe = recipe.updated(chosen)
     if recipe.early_fusion and set(recipe.stage_kinds) != {"paper"}:
         raise IHTError("With early fusion a source's vector depends on its query, so stages must be `paper`.")

@@ -5,17 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from torch.nn import Parameter
+from torch.nn import Module
 
 from ..batches.iht_collators import EncodeOnceCollator, IHTCollator, TableCollator
+from ..batches.loader import Feed
 from ..batches.samplers import ClusterSampler, QuerySampler, new_queries_per_entity
 from ..models.iht import IHTForLinkPrediction
 from ..models.iht_config import IHTConfig
 from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
 from .iht_recipe import IHTRecipe
-from .stage import TRAINED_PER_VALIDATED, Stage, encoder_weights
-from .transfer import carry_over
+from .stage import TRAINED_PER_VALIDATED, Rates, Stage, encoder_weights
+from .transfer import Inheritance
 
 TABLE_STEPS_PER_ENCODER_STEP = 4
 # With fewer triples a relation, a quickly learned scale of the cosine grows until the model overfits.
@@ -27,10 +28,13 @@ def build_model(recipe: IHTRecipe, graph: ModelGraph, init_from: str | None = No
     model = IHTForLinkPrediction.from_text_encoder(
         recipe.text_encoder, graph, recipe.entity_layers or None, recipe.random_init, **settings
     )
-    if init_from:
-        carry_over(model, init_from)
+    inheritance = Inheritance.of(model, init_from) if init_from else None
+    if inheritance:
+        inheritance.fill_shared(model)
     if recipe.relation_init == "text":
         model.start_relations_from_text()
+    if inheritance:
+        inheritance.fill_known_rows(model)
     return model
 
 
@@ -44,13 +48,17 @@ def build_stages(
     validated_texts = min(entities, recipe.validation_candidates + context_texts)
     validated_texts = math.ceil((validated_texts + context_texts * recipe.early_fusion) / ranks.count)
 
-    def encoder_stage(name: str, epochs: float, queries_per_step: float, texts: int, **parts: Any) -> Stage:
+    def encoder_stage(
+        name: str, epochs: float, queries_per_step: float, texts: int, walks: bool = True, **parts: Any
+    ) -> Stage:
         return Stage(
             name,
             steps=max(recipe.min_steps, math.ceil(epochs * queries / (queries_per_step * ranks.count))),
             time_share=1 - recipe.table_share,
             step_share=1,
-            learning_rates=_context_rates(recipe, model) + _entity_rates(recipe, model),
+            learning_rates=_context_rates(recipe, model)
+            + _term_rates(recipe, model, walks)
+            + _entity_rates(recipe, model),
             reads_encodings=False,
             texts_per_step=texts,
             queries_per_step=math.ceil(queries_per_step),
@@ -68,9 +76,12 @@ def build_stages(
             recipe.epochs,
             queries_per_step=size * batches,
             texts=texts * batches,
-            make_sampler=partial(QuerySampler, graph.edges, size, seed),
-            make_collator=partial(IHTCollator, model, recipe.negatives),
-            accumulation=batches,
+            feed=Feed(
+                partial(QuerySampler, graph.edges, size, seed),
+                partial(IHTCollator, model, recipe.negatives),
+                batches,
+            ),
+            size_flags="--batch_size or --negatives",
         )
 
     def encode_once(seed: int) -> Stage:
@@ -81,17 +92,14 @@ def build_stages(
             recipe.encode_once_epochs,
             queries_per_step=texts * new_queries_per_entity(graph.edges, graph.trained_entities),
             texts=texts,
-            make_sampler=partial(
-                ClusterSampler,
-                graph.edges,
-                graph.trained_entities,
-                size,
-                recipe.cluster_size,
-                seed,
+            feed=Feed(
+                partial(ClusterSampler, graph.edges, graph.trained_entities, size, recipe.cluster_size, seed),
+                partial(EncodeOnceCollator, model, ranks, recipe.encode_once_paths),
+                accumulation,
+                is_shared=True,
             ),
-            make_collator=partial(EncodeOnceCollator, model, ranks),
-            accumulation=accumulation,
-            shares_batches=True,
+            size_flags="--batch_entities",
+            walks=recipe.encode_once_paths,
         )
 
     def table(seed: int) -> Stage:
@@ -104,44 +112,54 @@ def build_stages(
             steps=max(TABLE_STEPS_PER_ENCODER_STEP * recipe.min_steps, steps),
             time_share=recipe.table_share,
             step_share=2,
-            learning_rates=_context_rates(recipe, model),
-            make_sampler=partial(QuerySampler, graph.edges, size, seed),
-            make_collator=partial(
-                TableCollator, model, recipe.table_negatives, recipe.reached_negatives, ranks
+            learning_rates=_context_rates(recipe, model) + _term_rates(recipe, model),
+            feed=Feed(
+                partial(QuerySampler, graph.edges, size, seed),
+                partial(TableCollator, model, recipe.table_negatives, recipe.reached_negatives, ranks),
+                accumulation,
+                is_shared=True,
             ),
+            size_flags="--table_batch_size or --table_negatives",
+            is_mostly_walking=model.config.hops > 1,
             reads_encodings=True,
             texts_per_step=0,
             queries_per_step=math.ceil(size / ranks.count) * accumulation,
             table_texts=0,
             steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * 2 * len(validation) * ranked / size),
             ranked_share=min(1.0, recipe.table_negatives / entities),
-            accumulation=accumulation,
-            shares_batches=True,
         )
 
     builders = {"paper": paper, "encode_once": encode_once, "table": table}
     return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
 
 
-def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
+def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> Rates:
     """A few weights act on the logits directly, and have further to go than the rest."""
     triples_per_relation = len(model.graph.edges) / 2 / len(model.graph.relations)
     scale_rate = recipe.bonus_learning_rate * min(1.0, triples_per_relation / TRIPLES_TO_LEARN_A_SCALE)
-    rates: dict[str | tuple[str, ...], float] = {
-        "iht.context.log_scale.": scale_rate,
-        ("bonus.relations.", "bonus.hops.", "bonus.patterns.", "bonus.shared."): recipe.bonus_learning_rate,
-        ("iht.context.gates.", "words.relations.", "words.shared."): recipe.bonus_learning_rate,
-        ("profile.features.", "profile.relations.", "profile.own_relation."): recipe.profile_learning_rate,
-    }
-    rest = {name: p for name, p in model.named_parameters() if not name.startswith("iht.entity.")}
-    direct = [
-        (rate, [rest.pop(name) for name in list(rest) if name.startswith(prefix)])
-        for prefix, rate in rates.items()
+    return _by_part(model.iht.context, {"log_scale": scale_rate, "gates": recipe.bonus_learning_rate}, recipe)
+
+
+def _term_rates(recipe: IHTRecipe, model: IHTForLinkPrediction, walks: bool = True) -> Rates:
+    """With no paths in its batches, a term that reads them would learn from the source alone. It stays."""
+    rates: Rates = []
+    for term in model.terms:
+        if walks or not (term.reads_paths and model.config.hops):
+            rates += _by_part(
+                term, {part: getattr(recipe, name) for part, name in term.rates.items()}, recipe
+            )
+    return rates
+
+
+def _by_part(module: Module, rates: dict[str, float], recipe: IHTRecipe) -> Rates:
+    """The weights of `module`, each at the rate of the part that it is in, or else at the usual one."""
+    return [
+        (rates.get(name.split(".")[0], recipe.learning_rate), [weight])
+        for name, weight in module.named_parameters()
     ]
-    return [(recipe.learning_rate, list(rest.values())), *direct]
 
 
-def _entity_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> list[tuple[float, list[Parameter]]]:
+def _entity_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> Rates:
     entity = model.iht.entity
     if recipe.random_init:
         return [(recipe.learning_rate, list(entity.parameters()))]

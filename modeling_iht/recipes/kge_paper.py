@@ -27,6 +27,7 @@ EVERY_MODEL = {
     "anchor_edges": 0,
     "negative_sampling": "own",
     "encoder_batches": "queries",
+    "split_batches": True,
     "stretch": 1,
     "warmup": 0,
     "weight_decay": 0,

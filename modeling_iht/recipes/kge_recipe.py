@@ -1,6 +1,7 @@
 """The embedding models' settings, and their default recipe."""
 
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,12 +14,52 @@ from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.kge_losses import LOSSES
 from ..models.scorers import SCORERS, scorer_title
+from ..models.settings import Need, setting
 from .kge_paper import nearest_benchmark, paper_settings
-from .recipe import Recipe, setting
+from .recipe import TRAINED_ENCODER, Recipe, stage_of
 
 STAGE_KINDS = ("encoder", "projection", "words", "table")
 DEFAULT_WIDTH = 256
 NEARLY_EVERY = 0.8
+
+TABLE, PROJECTIONS, ROW_UPDATES = (
+    stage_of("table"),
+    stage_of("encoder", "projection"),
+    stage_of("words", "table"),
+)
+TEXT_STAGE = stage_of("encoder", "projection", "words")
+TEXT_QUERIES = Need(
+    "a text stage that does not draw clusters",
+    lambda recipe: len(set(recipe.stage_kinds) - {"table"}) > recipe.draws_clusters,
+)
+TEXT_EPOCHS = Need(
+    f"{TEXT_QUERIES.words}, and text_steps 0",
+    lambda recipe: TEXT_QUERIES.holds(recipe) and not recipe.text_steps,
+)
+TABLE_EPOCHS = Need("the stage table, and steps 0", lambda recipe: TABLE.holds(recipe) and not recipe.steps)
+CLUSTER_EPOCHS = Need(
+    "an encoder stage on clusters, and text_steps 0",
+    lambda recipe: recipe.draws_clusters and not recipe.text_steps,
+)
+DISTANCE = Need(
+    "a scorer that measures a distance", lambda recipe: len(set(SCORERS[recipe.scorer].metrics)) > 1
+)
+MARGIN = Need("another loss than softmax", lambda recipe: recipe.loss != "softmax")
+ADVERSARIAL = Need("the loss self_adversarial", lambda recipe: recipe.loss == "self_adversarial")
+ANCHORS = Need(
+    "a text encoder, a table stage, and a penalty under softmax or softplus",
+    lambda recipe: (
+        recipe.text_encoder != NO_TEXT
+        and TABLE.holds(recipe)
+        and recipe.regularization
+        and recipe.loss in ("softmax", "softplus")
+    ),
+)
+SHARED = Need(
+    "shared negatives", lambda recipe: recipe.negative_sampling == "shared" or recipe.draws_clusters
+)
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,28 +71,33 @@ class KGERecipe(Recipe):
     text_encoder: str = setting(
         Recipe.text_encoder, f"BERT-like Hub model or folder, {WORD_AVERAGE} or {NO_TEXT}"
     )
+    dropout: float = setting(
+        Recipe.dropout, "0 switches off the encoder's own", high=0.9, needs=TRAINED_ENCODER
+    )
     dimension: int = setting(
         DEFAULT_WIDTH, "real, complex or quaternion numbers per entity", low=1, high=16384
     )
-    norm: int = setting(2, "of the distance, in TransE, RotatE and pRotatE", choices=(1, 2))
+    norm: int = setting(2, "of the distance, in TransE, RotatE and pRotatE", choices=(1, 2), needs=DISTANCE)
     reciprocal: bool = setting(True, "give a relation a vector for each direction")
     vector_range: float = setting(1.0, "scales the encoder's tanh, and is a phase of pi", low=1e-6)
     init_range: float = setting(1e-3, "how far from zero a table starts without text", low=1e-9)
 
     loss: str = setting("softmax", "what a query's negatives cost", choices=tuple(LOSSES))
-    margin: float = setting(0.0, "gamma, in every loss but softmax")
-    adversarial_temperature: float = setting(1.0, "of the self-adversarial loss")
+    margin: float = setting(0.0, "gamma, in every loss but softmax", needs=MARGIN)
+    adversarial_temperature: float = setting(1.0, "of the self-adversarial loss", needs=ADVERSARIAL)
     regularization: float = setting(
         0.07, "weight of N3 under softmax, of mean squares under softplus, else of L3"
     )
     anchor_edges: float = setting(
-        8.0, "how many edges a text is worth, when N3 holds an entity to it; 0 is none"
+        8.0, "how many edges a text is worth, when N3 holds an entity to it; 0 is none", needs=ANCHORS
     )
     negative_sampling: str = setting(
         "shared", "a batch shares its negatives, or each query has its own", choices=("shared", "own")
     )
-    mask_known: bool = setting(True, "a query's other training answers are no shared negatives")
-    spare_source: bool = setting(False, "under a symmetric relation, the source is no shared negative")
+    mask_known: bool = setting(True, "a query's other training answers are no shared negatives", needs=SHARED)
+    spare_source: bool = setting(
+        False, "under a symmetric relation, the source is no shared negative", needs=SHARED
+    )
     frequency_weights: bool = setting(False, "a triple counts for less the more answers its queries have")
 
     stages: str = setting(
@@ -61,30 +107,54 @@ class KGERecipe(Recipe):
         "clusters",
         "encode each text of a subgraph once, or batch as the other stages do",
         choices=("clusters", "queries"),
+        needs=TRAINED_ENCODER,
     )
-    encoder_epochs: float = setting(0.1, "encoder stage on clusters: passes over the triples, roughly")
-    text_epochs: float = setting(3.0, "other text stages: passes over the triples, in both directions")
-    text_steps: int = setting(0, "text stages: steps, in place of epochs; 0 is not set")
-    text_batch_size: int = setting(512, "text stages: queries per batch and device", low=1)
-    text_negatives: int = setting(256, "text stages: uniform negatives", low=1)
-    epochs: float = setting(12.0, "table stage: passes over the triples, in both directions")
-    steps: int = setting(0, "table stage: steps, in place of epochs; 0 is not set")
-    batch_size: int = setting(512, "table stage: queries per batch and device", low=1)
-    negatives: int = setting(256, "table stage: uniform negatives", low=1)
+    encoder_epochs: float = setting(
+        0.1, "encoder stage on clusters: passes over the triples, roughly", needs=CLUSTER_EPOCHS
+    )
+    text_epochs: float = setting(
+        3.0, "other text stages: passes over the triples, in both directions", needs=TEXT_EPOCHS
+    )
+    text_steps: int = setting(0, "text stages: steps, in place of epochs; 0 is not set", needs=TEXT_STAGE)
+    text_batch_size: int = setting(
+        512, "text stages: queries per batch and device", low=1, needs=TEXT_QUERIES
+    )
+    text_negatives: int = setting(256, "text stages: uniform negatives", low=1, needs=TEXT_QUERIES)
+    epochs: float = setting(
+        12.0, "table stage: passes over the triples, in both directions", needs=TABLE_EPOCHS
+    )
+    steps: int = setting(0, "table stage: steps, in place of epochs; 0 is not set", needs=TABLE)
+    batch_size: int = setting(512, "table stage: queries per batch and device", low=1, needs=TABLE)
+    negatives: int = setting(256, "table stage: uniform negatives", low=1, needs=TABLE)
+    split_batches: bool = setting(False, "text_batch_size and batch_size are for all devices together")
     min_steps: int = setting(
         20, "an encoder stage on clusters takes at least this many, others 20 times", low=1
     )
 
-    optimizer: str = setting("adagrad", "of the tables and word vectors", choices=("adagrad", "adam"))
-    learning_rate: float = setting(0.2, "for the tables and word vectors")
-    encoder_learning_rate: float = setting(
-        1e-4, "for pre-trained weights; unless set, less for a larger encoder"
+    optimizer: str = setting(
+        "adagrad", "of the tables and word vectors", choices=("adagrad", "adam"), needs=ROW_UPDATES
     )
-    projection_learning_rate: float = setting(1e-3, "for the two projections")
+    learning_rate: float = setting(0.2, "for the tables and word vectors", needs=ROW_UPDATES)
+    encoder_learning_rate: float = setting(
+        1e-4, "for pre-trained weights; unless set, less for a larger encoder", needs=TRAINED_ENCODER
+    )
+    projection_learning_rate: float = setting(1e-3, "for the two projections", needs=PROJECTIONS)
 
     @property
     def title(self) -> str:
         return ("" if self.text_encoder == NO_TEXT else "Pretrain-") + scorer_title(self.scorer)
+
+    @property
+    def trains_encoder(self) -> bool:
+        return "encoder" in self.stage_kinds
+
+    @property
+    def draws_clusters(self) -> bool:
+        return self.trains_encoder and self.encoder_batches == "clusters"
+
+    @property
+    def uses_adamw(self) -> bool:
+        return bool(PROJECTIONS.holds(self))
 
 
 # A distance is a logit, so those vectors must be larger, with larger steps and a lighter penalty to match.
@@ -130,21 +200,20 @@ def resolve_recipe(
     chosen: Mapping[str, Any],
     graph: KnowledgeGraph,
     on_gpu: bool,
-    say: Callable[[str], None],
     minutes: float | None = None,
 ) -> KGERecipe:
     """Fits a named recipe to the scorer and the graph. What the user has `chosen` always holds."""
     recipe = KGERecipe(scorer=scorer)
     asked = {name: value for name, value in asdict(recipe.updated(chosen)).items() if name in chosen}
     if "text_encoder" not in asked and not has_entity_text(graph):
-        say(
+        logger.info(
             f"{graph.name} has no entity text, so the text encoder is {NO_TEXT}. "
             "To read its ids, name one with --text_encoder."
         )
         asked["text_encoder"] = NO_TEXT
     if base == "paper":
         benchmark = nearest_benchmark(graph)
-        say(f"The paper recipe takes Table 6's settings for {benchmark}.")
+        logger.info(f"The paper recipe takes Table 6's settings for {benchmark}.")
         recipe = recipe.updated(paper_settings(scorer, benchmark, len(graph.train), asked))
         # Table 6 counts steps, which would otherwise win over the epochs that were asked for.
         recipe = recipe.updated({f"{phase}steps": 0 for phase in ("", "text_") if f"{phase}epochs" in asked})

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import Parameter
 
 from ..batches.kge_collators import PretrainKGECollator, SubgraphCollator
+from ..batches.loader import Feed
 from ..batches.samplers import ClusterSampler, QuerySampler, TripleSampler, new_queries_per_entity
 from ..kernels.row_optimizer import RowOptimizer
 from ..models.model_graph import ModelGraph
 from ..models.pretrain_kge import PretrainKGEForLinkPrediction
-from ..ranks import Ranks
+from ..ranks import ALONE, Ranks
 from .kge_recipe import KGERecipe
-from .stage import TRAINED_PER_VALIDATED, Stage, encoder_weights
-from .transfer import carry_over
+from .stage import TRAINED_PER_VALIDATED, Rates, Stage, encoder_weights
+from .transfer import Inheritance
 from .untrained_entities import place_untrained_entities
 
 TIME_SHARES = {"encoder": 0.25, "projection": 0.2, "words": 0.3, "table": 0.55}
@@ -36,7 +36,10 @@ def build_model(
         **recipe.config_settings(PretrainKGEForLinkPrediction.config_class),
     )
     if init_from:
-        carry_over(model, init_from)
+        inheritance = Inheritance.of(model, init_from)
+        inheritance.fill_shared(model)
+        inheritance.fill_known_rows(model)
+        model.inheritance = inheritance
     return model
 
 
@@ -45,7 +48,8 @@ def build_stages(
 ) -> list[Stage]:
     graph, scorer_weights = model.graph, list(model.scorer.parameters())
     queries, entities = len(graph.edges), len(graph.entities)
-    shared = recipe.negative_sampling == "shared"
+    shared, accumulation = recipe.negative_sampling == "shared", recipe.gradient_accumulation_steps
+    sharing = ranks if recipe.split_batches else ALONE  # those that work on one batch
     options: Any = {
         "frequency_weights": recipe.frequency_weights,
         "spare_source": recipe.spare_source,
@@ -53,17 +57,16 @@ def build_stages(
     }
 
     def length(steps: int, epochs: float, queries_per_step: float, least: int) -> dict[str, Any]:
-        queries_per_step *= recipe.gradient_accumulation_steps
+        queries_per_step *= accumulation
         count = steps or max(least, math.ceil(epochs * queries / (queries_per_step * ranks.count)))
         return {
-            "accumulation": recipe.gradient_accumulation_steps,
             "steps": count,
             "step_share": count,
             "stretches": not steps,
             "queries_per_step": math.ceil(queries_per_step),
         }
 
-    def by_queries(name: str, seed: int, read: str, rates: list, **parts: Any) -> Stage:
+    def by_queries(name: str, seed: int, read: str, rates: Rates, **parts: Any) -> Stage:
         steps, epochs, size, negatives = (
             (recipe.steps, recipe.epochs, recipe.batch_size, recipe.negatives)
             if name == "table"
@@ -72,9 +75,20 @@ def build_stages(
         size = min(size, queries)
         ranked_share = min(1.0, (size * shared + negatives) / entities)
         validation_cost = 2 * len(validation) / 3 / ranked_share  # in queries trained, which cost three times
+        sampler = partial(TripleSampler if shared else QuerySampler, graph.edges, size, seed)
+
+        def make_collator() -> PretrainKGECollator:
+            is_anchored = name == "table" and recipe.anchor_edges and model.reads_text
+            anchors = text_anchors(model, recipe.anchor_edges) if is_anchored else None
+            return PretrainKGECollator(
+                model, negatives, shared, read, anchors=anchors, ranks=sharing, **options
+            )
+
         usual: dict[str, Any] = {
-            "make_sampler": partial(TripleSampler if shared else QuerySampler, graph.edges, size, seed),
-            "make_collator": partial(PretrainKGECollator, model, negatives, shared, read, **options),
+            "feed": Feed(sampler, make_collator, accumulation, is_shared=recipe.split_batches),
+            "size_flags": "--batch_size or --negatives"
+            if name == "table"
+            else "--text_batch_size or --text_negatives",
             "reads_encodings": read != "tokens",
             "texts_per_step": 0,
             "ranked_share": ranked_share,
@@ -87,11 +101,11 @@ def build_stages(
             name,
             time_share=TIME_SHARES[name],
             learning_rates=rates,
-            **length(steps, epochs, size, least),
+            **length(steps, epochs, size / sharing.count, least),
             **usual | parts,
         )
 
-    def projection_rates() -> list[tuple[float, list[Parameter]]]:
+    def projection_rates() -> Rates:
         projections = [*model.text.entities.parameters(), *model.text.relations.parameters()]
         return [(recipe.projection_learning_rate, projections + scorer_weights)]
 
@@ -101,21 +115,16 @@ def build_stages(
     def encoder(seed: int) -> Stage:
         rates = [(recipe.encoder_learning_rate, encoder_weights(model.text.transformer.encoder, recipe))]
         stage = by_queries("encoder", seed, "tokens", rates + projection_rates())
-        texts = min(entities, stage.queries_per_step // stage.accumulation * (3 + recipe.text_negatives))
+        texts = min(entities, math.ceil(stage.queries_per_step / accumulation) * (3 + recipe.text_negatives))
         if recipe.encoder_batches == "clusters":
             texts = min(recipe.batch_entities, len(graph.trained_entities))
             per_step = texts * new_queries_per_entity(graph.edges, graph.trained_entities)
+            sizes = recipe.batch_entities, recipe.cluster_size
+            sampler = partial(ClusterSampler, graph.edges, graph.trained_entities, *sizes, seed)
             stage = replace(
                 stage,
-                make_sampler=partial(
-                    ClusterSampler,
-                    graph.edges,
-                    graph.trained_entities,
-                    recipe.batch_entities,
-                    recipe.cluster_size,
-                    seed,
-                ),
-                make_collator=partial(SubgraphCollator, model, **options),
+                feed=Feed(sampler, partial(SubgraphCollator, model, **options), accumulation),
+                size_flags="--batch_entities",
                 **length(recipe.text_steps, recipe.encoder_epochs, per_step, recipe.min_steps),
             )
         table_texts = math.ceil(entities / ranks.count)
@@ -123,7 +132,7 @@ def build_stages(
             stage,
             time_share=stage.time_share
             + TIME_SHARES["projection"] * ("projection" not in recipe.stage_kinds),
-            texts_per_step=texts * stage.accumulation,
+            texts_per_step=texts * accumulation,
             table_texts=table_texts,
             steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * table_texts / texts),
         )
@@ -138,12 +147,6 @@ def build_stages(
         )
 
     def table(seed: int) -> Stage:
-        def make_collator() -> PretrainKGECollator:
-            anchors = (
-                text_anchors(model, recipe.anchor_edges) if recipe.anchor_edges and model.reads_text else None
-            )
-            return PretrainKGECollator(model, recipe.negatives, shared, anchors=anchors, **options)
-
         # The other two losses have their penalty in the model's own loss.
         l3 = recipe.regularization if recipe.loss in ("max_margin", "self_adversarial") else 0.0
         return by_queries(
@@ -151,7 +154,6 @@ def build_stages(
             seed,
             "tables",
             [(recipe.learning_rate, [model.entities.weight, model.relations.weight, *scorer_weights])],
-            make_collator=make_collator,
             make_row_optimizer=by_rows(l3),
             settle=partial(place_untrained_entities, model),
         )

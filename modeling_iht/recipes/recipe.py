@@ -1,8 +1,8 @@
 """A recipe: every setting of a model and of its training. Each is a flag, and a key in a recipe file."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import Field, asdict, dataclass, field, fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import Field, asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -10,14 +10,29 @@ import yaml
 
 from ..models.base_config import TEXT_FORMS
 from ..models.errors import IHTError
+from ..models.kge_config import NO_TEXT, WORD_AVERAGE
+from ..models.settings import Need, plain, setting
 
 RECIPES = ("default", "paper")
 RECIPE_FILES = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 AnyRecipe = TypeVar("AnyRecipe", bound="Recipe")
 
 
-def setting(default: Any, help: str, low: float = 0, high: float = math.inf, choices: tuple = ()) -> Any:
-    return field(default=default, metadata={"help": help, "range": (low, high), "choices": choices})
+TEXT = Need("a text encoder", lambda recipe: recipe.text_encoder != NO_TEXT)
+TRANSFORMER = Need(
+    "a BERT-like text encoder", lambda recipe: recipe.text_encoder not in (NO_TEXT, WORD_AVERAGE)
+)
+TRAINED_ENCODER = Need("a stage that trains the encoder", lambda recipe: recipe.trains_encoder)
+PRETRAINED_ENCODER = Need(
+    "a stage that trains a pre-trained encoder",
+    lambda recipe: recipe.trains_encoder and not recipe.random_init,
+)
+CLUSTERS = Need("a stage that encodes each text once", lambda recipe: recipe.draws_clusters)
+ADAMW = Need("a stage that AdamW trains", lambda recipe: recipe.uses_adamw)
+
+
+def stage_of(*kinds: str) -> Need:
+    return Need(f"the stage {' or '.join(kinds)}", lambda recipe: set(kinds) & set(recipe.stage_kinds))
 
 
 @dataclass(frozen=True)
@@ -28,26 +43,39 @@ class Recipe:
     known_stages: ClassVar[tuple[str, ...]]
 
     text_encoder: str = setting("sentence-transformers/all-MiniLM-L6-v2", "BERT-like Hub model or folder")
-    entity_layers: int = setting(0, "how many of its first layers to keep; 0 is all")
-    random_init: bool = setting(False, "take the encoder's shape and tokenizer, but not its weights")
-    freeze_word_embeddings: bool = setting(True, "leave pre-trained word embeddings as they are")
-    entity_text: str = setting("full", "name and description, or the one alone", choices=TEXT_FORMS)
-    max_tokens: int = setting(24, "tokens of an entity's text", low=3)
-    pooling: str = setting("mean", "how token states become an entity's vector", choices=("cls", "mean"))
+    entity_layers: int = setting(0, "how many of its first layers to keep; 0 is all", needs=TRANSFORMER)
+    random_init: bool = setting(
+        False, "take the encoder's shape and tokenizer, but not its weights", needs=TRANSFORMER
+    )
+    freeze_word_embeddings: bool = setting(
+        True, "leave pre-trained word embeddings as they are", needs=PRETRAINED_ENCODER
+    )
+    entity_text: str = setting(
+        "full", "name and description, or the one alone", choices=TEXT_FORMS, needs=TEXT
+    )
+    max_tokens: int = setting(24, "tokens of an entity's text", low=3, needs=TEXT)
+    text_prefix: str = setting("", 'put before every text, such as e5\'s "query: "', needs=TRANSFORMER)
+    pooling: str = setting(
+        "mean", "how token states become an entity's vector", choices=("cls", "mean"), needs=TRANSFORMER
+    )
     dropout: float = setting(0.0, "in iHT's context Transformer; 0 also switches off the encoder's", high=0.9)
 
     stages: str = ""
-    batch_entities: int = setting(256, "entities per batch and device, where each is encoded once", low=4)
-    cluster_size: int = setting(16, "entities per connected cluster of such a batch", low=2)
+    batch_entities: int = setting(
+        256, "entities per batch and device, where each is encoded once", low=4, needs=CLUSTERS
+    )
+    cluster_size: int = setting(16, "entities per connected cluster of such a batch", low=2, needs=CLUSTERS)
     gradient_accumulation_steps: int = setting(1, "batches per step and device", low=1)
-    gradient_checkpointing: bool = setting(False, "recompute the encoder's activations, even where they fit")
+    gradient_checkpointing: bool = setting(
+        False, "recompute the encoder's activations, even where they fit", needs=TRAINED_ENCODER
+    )
     validation_candidates: int = setting(200_000, "of more entities, a run validates among a sample", low=2)
     stretch: float = setting(
         20.0, "how many times its usual length a run may take to fill --max_minutes", low=1
     )
 
     encoder_learning_rate: float = setting(
-        3e-4, "for pre-trained weights; unless set, less for a larger encoder"
+        3e-4, "for pre-trained weights; unless set, less for a larger encoder", needs=PRETRAINED_ENCODER
     )
     schedule: str = setting(
         "linear",
@@ -55,8 +83,8 @@ class Recipe:
         choices=("linear", "drop", "constant"),
     )
     warmup: float = setting(0.1, "share of a stage over which rates rise", high=1)
-    weight_decay: float = setting(0.01, "AdamW's, on matrices")
-    max_grad_norm: float = setting(1.0, "clip AdamW's gradient to this norm; 0 is never")
+    weight_decay: float = setting(0.01, "AdamW's, on matrices", needs=ADAMW)
+    max_grad_norm: float = setting(1.0, "clip AdamW's gradient to this norm; 0 is never", needs=ADAMW)
     keep: str = setting("best", "the weights that validate best, or the last", choices=("best", "last"))
 
     @classmethod
@@ -71,6 +99,35 @@ class Recipe:
     @property
     def stage_kinds(self) -> list[str]:
         return [kind.strip() for kind in self.stages.split(",")]
+
+    @property
+    def trains_encoder(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def draws_clusters(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def uses_adamw(self) -> bool:
+        return True
+
+    def idle_settings(self, names: Iterable[str]) -> dict[str, Need]:
+        """Those that have no effect here, with what each lacks. Turning off what is absent does no harm."""
+        needs = {name: self.settings()[name].metadata["needs"] for name in names}
+        return {
+            name: need
+            for name, need in needs.items()
+            if need and not need.holds(self) and getattr(self, name) is not False
+        }
+
+    def require_effect(self, names: Iterable[str]) -> None:
+        if idle := self.idle_settings(names):
+            reasons = "; ".join(f"{name} has no effect without {need.words}" for name, need in idle.items())
+            raise IHTError(
+                f"{reasons}. This run trains {self.title} in the stages {self.stages}. "
+                f"Leave {'that setting' if len(idle) == 1 else 'those settings'} out."
+            )
 
     def updated(self: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
         """A copy with `settings`, which are checked, and may be given as text."""
@@ -130,6 +187,9 @@ def _checked(entry: Field, value: Any) -> Any:
     kind: Any = type(entry.default)
     if name == "stages" and isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = ",".join(value)
+    value = plain(value)
+    if kind is int and isinstance(value, float) and value.is_integer():  # as in a row of a DataFrame
+        value = int(value)
     try:
         if not isinstance(value, str | int | float | Path) or isinstance(value, bool) != (kind is bool):
             raise ValueError

@@ -7,12 +7,13 @@ from typing import Any
 
 import torch
 
-from ..batches.samplers import Sampler
+from ..batches.loader import Feed
 from ..kernels.row_optimizer import RowOptimizer
 from .recipe import Recipe
 
 # Training on a text costs three times as much as encoding it, so validation takes under a tenth of the time.
 TRAINED_PER_VALIDATED = 4
+Rates = list[tuple[float, list[Any]]]  # weights, by their peak learning rate
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,15 @@ class Stage:
         steps: its usual length for this graph.
         time_share, step_share: its weight when `--max_minutes` or `--max_steps` is shared out.
         learning_rates: the weights that it trains, by peak learning rate. All others are frozen.
-        make_collator: called when the stage begins. Its batches go to the model's `forward`.
+        feed: its batches, which go to the model's `forward`.
+        size_flags: the flags that make a step smaller, for when memory runs out.
         reads_encodings: whether every entity's text must be encoded first.
         texts_per_step, queries_per_step: roughly what one rank does in a step, to plan the time by.
         table_texts: what one rank must encode before the stage's weights can be validated or saved.
         steps_per_validation: the fewest steps between validations, so that these stay a small cost.
-        accumulation: batches per step on each rank.
-        shares_batches: all ranks work on one draw, each on its part of the queries. Else each has its own.
         ranked_share: at most this share of the entities is scored for a query.
         stretches: whether it may take more than `steps` to fill `--max_minutes`.
+        is_mostly_walking: making a batch costs a CPU as much as the step, so half of its cores do that.
         make_row_optimizer: if given, each weight is a table whose touched rows it updates. Else AdamW runs.
         settle: brings the weights that follow from the trained ones up to date. Training reads none of them.
     """
@@ -39,18 +40,17 @@ class Stage:
     steps: int
     time_share: float
     step_share: float
-    learning_rates: list[tuple[float, list[torch.nn.Parameter]]]
-    make_sampler: Callable[[], Sampler]
-    make_collator: Callable[[], Callable[[Any], dict[str, torch.Tensor]]]
+    learning_rates: Rates
+    feed: Feed
+    size_flags: str
     reads_encodings: bool
     texts_per_step: int
     queries_per_step: int
     table_texts: int
     steps_per_validation: int
-    accumulation: int = 1
-    shares_batches: bool = False
     ranked_share: float = 1.0
     stretches: bool = True
+    is_mostly_walking: bool = False
     make_row_optimizer: Callable[[torch.Tensor], RowOptimizer] | None = None
     settle: Callable[[], None] = lambda: None
 

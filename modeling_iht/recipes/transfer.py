@@ -1,25 +1,22 @@
-"""Starting from another graph's checkpoint, as in section 4 of the iHT paper."""
+"""Starting from a checkpoint of another graph (section 4 of the iHT paper), or of one that has grown."""
 
+from collections.abc import Collection
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
+import torch
 
-from datasets_scripts import KnowledgeGraph
-
-from ..evaluation.matching import find_rows, renumbered
+from ..evaluation.matching import as_arrow
+from ..models.ancestry import graph_of
 from ..models.base_config import LinkPredictorConfig
-from ..models.checkpoint import (
-    FORMAT_VERSION,
-    GRAPH_FILE,
-    WEIGHTS_FILE,
-    checkpoint_folder,
-    locate,
-    read_tensors,
-)
+from ..models.checkpoint import FORMAT_VERSION, WEIGHTS_FILE, locate, read_tensors
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
-from ..models.text_encoder import fetch_config
+from ..models.text_encoder import fetch_config, load_tokenizer
+from ..models.vocabulary import Vocabulary
 
 # The settings that a checkpoint's weights were made for. How much it sees of a graph is not among them.
 SHAPING_SETTINGS = {
@@ -28,8 +25,8 @@ SHAPING_SETTINGS = {
 }
 
 
-def inherited_settings(source: str, model: str, chosen: dict[str, Any]) -> dict[str, Any]:
-    """What a checkpoint decides for a run of `--model`, of which the user has `chosen` some settings."""
+def checkpoint_config(source: str, model: str, chosen: dict[str, Any]) -> LinkPredictorConfig:
+    """That of `--init_from`, if it suits `--model` and the settings that the user has `chosen`."""
     try:
         config = fetch_config(source)
     except IHTError as error:
@@ -41,8 +38,6 @@ def inherited_settings(source: str, model: str, chosen: dict[str, Any]) -> dict[
         raise IHTError(f"{source} is a plain {config.model_type} model. Give it as --text_encoder.")
     if config.format_version > FORMAT_VERSION:
         raise IHTError(f"{source} was saved by a newer release of iht. Upgrade the package to open it.")
-    if config.encoder_config is None:
-        raise IHTError(f"{source} has no text encoder, so all that it knows is bound to its own graph.")
     if (kind := getattr(config, "scorer", "iht")) != model:
         raise IHTError(
             f"{source} is a checkpoint of --model {kind}. Pass that, or give it as --text_encoder "
@@ -50,29 +45,98 @@ def inherited_settings(source: str, model: str, chosen: dict[str, Any]) -> dict[
         )
     if "text_encoder" in chosen or chosen.get("random_init"):
         raise IHTError("--init_from brings the encoder's weights, so leave out text_encoder and random_init.")
-    settings = {name: getattr(config, name) for name in SHAPING_SETTINGS[config.model_type]}
-    return {name: 0 if value is None else value for name, value in settings.items()} | {
-        "text_encoder": source
-    }
+    return config
 
 
-def count_already_seen(source: str, graph: KnowledgeGraph) -> int:
-    """How many of the graph's held-out triples trained the checkpoint in the folder `source`, by their ids.
+def required_settings(source: str, config: LinkPredictorConfig) -> dict[str, Any]:
+    """What the checkpoint's weights decide."""
+    encoder = config.base_encoder if config.encoder_config is None else source
+    return _settings_of(config, SHAPING_SETTINGS[config.model_type]) | {"text_encoder": encoder}
 
-    An earlier model of the same data may have had another split, and its weights remember its triples.
+
+def continued_settings(config: LinkPredictorConfig, recipe_settings: Collection[str]) -> dict[str, Any]:
+    """The defaults of a run that goes on with the checkpoint's own graph, so that it starts as that ended."""
+    settings = _settings_of(config, [entry.name for entry in fields(config) if entry.name in recipe_settings])
+    if config.model_type == "pretrain_kge":
+        return settings | {"stages": "table"}  # the others only serve to start the tables
+    if not settings["num_neighbors"]:  # iHT-E becomes iHT-G wherever it can
+        del settings["num_neighbors"]
+    return settings
+
+
+def _settings_of(config: LinkPredictorConfig, names: Collection[str]) -> dict[str, Any]:
+    """A recipe says 0 where a config says None."""
+    return {name: 0 if (value := getattr(config, name)) is None else value for name in names}
+
+
+def known_rows(old: Vocabulary, new: Vocabulary) -> np.ndarray:
+    """For each new row, the old one that has its id, name and description, or -1."""
+    rows = pc.index_in(as_arrow(new.ids), as_arrow(old.ids))
+    is_same = pc.is_valid(rows)
+    for column in ("name", "description"):
+        is_same = pc.and_(
+            is_same, pc.equal(as_arrow(new.columns[column]), as_arrow(old.columns[column]).take(rows))
+        )
+    return pc.if_else(is_same, rows, None).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def continues(parent: ModelGraph, graph: ModelGraph) -> bool:
+    """Whether they are versions of one graph: they share most of the smaller's entities and relations."""
+    return all(
+        2 * (known_rows(old, new) >= 0).sum() > min(len(old), len(new))
+        for old, new in ((parent.entities, graph.entities), (parent.relations, graph.relations))
+    )
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """A checkpoint's weights, for a new model.
+
+    Attributes:
+        old_rows, old_counts: by kind, the checkpoint's row for each of ours or -1, and how many it has.
     """
-    try:
-        trained = ModelGraph.open(checkpoint_folder(source).current() / GRAPH_FILE)
-    except IHTError:  # a plain encoder, or a repository, whose graph is not worth a download
-        return 0
-    rows = find_rows(trained.entities, graph.entities), find_rows(trained.relations, graph.relations)
-    held_out = renumbered(np.concatenate([graph.validation, graph.test]), *rows)
-    shared = held_out[(held_out >= 0).all(axis=1)]
-    return len(shared) - len(trained.not_in_training(shared))
 
+    weights: dict[str, torch.Tensor]
+    old_rows: dict[str, np.ndarray]
+    old_counts: dict[str, int]
+    continues: bool
 
-def carry_over(model: LinkPredictor, source: str) -> None:
-    """Copies each weight that both models have, unless it has a row for each relation or entity."""
-    saved, _ = read_tensors(locate(source, WEIGHTS_FILE, {}))
-    weights = {name: weight for name, weight in saved.items() if not name.startswith(model.graph_weights)}
-    model.load_state_dict(weights, strict=False)
+    @classmethod
+    def of(cls, model: LinkPredictor, source: str) -> "Inheritance":
+        parent, graph = graph_of(source), model.graph
+        assert parent is not None
+        rows = {
+            "entity": known_rows(parent.entities, graph.entities),
+            "relation": known_rows(parent.relations, graph.relations),
+        }
+        counts = {"entity": len(parent.entities), "relation": len(parent.relations)}
+        if getattr(model.config, "num_words", 0):
+            old, new = load_tokenizer(source, None, {}).get_vocab(), model.tokenizer.get_vocab()
+            rows["word"], counts["word"] = (
+                np.array([old.get(word, -1) for word in sorted(new, key=new.get)]),
+                len(old),
+            )
+        if model.config.encoder_config is None and not any((found >= 0).any() for found in rows.values()):
+            raise IHTError(f"{source} has no text encoder, so all that it knows is bound to its own graph.")
+        # Read and not mapped, since the run may outlive the file.
+        weights, _ = read_tensors(locate(source, WEIGHTS_FILE, {}), backend="pread")
+        return cls(weights, rows, counts, continues(parent, graph))
+
+    def fill_shared(self, model: LinkPredictor) -> None:
+        """Copies each weight that both models have, unless it belongs to a graph. Then it lets go of them."""
+        shared = self.weights.keys() - model.graph_weights().keys()
+        model.load_state_dict({name: self.weights.pop(name) for name in shared}, strict=False)
+
+    def fill_known_rows(
+        self, model: LinkPredictor, kinds: Collection[str] = ("entity", "relation", "word")
+    ) -> None:
+        """Copies the rows of each entity, relation or word that both models have."""
+        own = model.state_dict()
+        for name, (kind, blocks) in model.graph_weights().items():
+            if kind and kind in kinds and name in own and name in self.weights:
+                rows = torch.from_numpy(self.old_rows[kind])
+                old, new = (
+                    self.weights[name].view(blocks, self.old_counts[kind], -1),
+                    own[name].view(blocks, len(rows), -1),
+                )
+                new[:, rows >= 0] = old[:, rows[rows >= 0]].to(new)

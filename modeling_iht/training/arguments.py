@@ -7,6 +7,7 @@ from typing import Any
 
 from ..models.errors import IHTError
 from ..models.scorers import SCORERS
+from ..models.settings import plain
 
 PRECISIONS = ("no", "bf16", "fp16")
 
@@ -38,14 +39,18 @@ class TrainingArguments:
     report_to: tuple[str, ...] = ()
     save_steps: int | None = None
     push_to_hub: str | None = None
+    workers: int | None = None
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, plain(value))
         rules = {
             "seed": ("from 0 to 2^32 - 1", lambda value: 0 <= value < 2**32),
             "train_fraction": ("above 0 and at most 1", lambda value: 0 < value <= 1),
             "max_steps": ("at least 0", lambda value: value >= 0),
             "max_minutes": ("above 0", lambda value: 0 < value < math.inf),
             "save_steps": ("at least 1", lambda value: value >= 1),
+            "workers": ("from 0 to 64", lambda value: 0 <= value <= 64),
         }
         for name, (rule, holds) in rules.items():
             if (value := getattr(self, name)) is not None and not holds(value):

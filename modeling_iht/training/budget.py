@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 
-from ..kernels.fused import FusedKernels
+from ..kernels.fast import FAST
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
 from ..recipes.recipe import Recipe
@@ -100,10 +100,10 @@ def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
         block = model.candidate_vectors(table, slice(4096)).contiguous()
         for _ in range(2):  # a first call is slow
             started = time.perf_counter()
-            vectors = model.encode_queries(queries, table, FusedKernels()).vectors
+            vectors = model.encode_queries(queries, table, FAST).vectors
             vectors.cpu()
             encoded = time.perf_counter()
-            (model.score(vectors, block, FusedKernels()) >= 0).sum(1).cpu()
+            (model.score(vectors, block, FAST) >= 0).sum(1).cpu()
             seconds.append(encoded - started + (time.perf_counter() - encoded) * entities / len(block))
     return Ranks.current().numbers(min(seconds) / len(queries)).max()
 

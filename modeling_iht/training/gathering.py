@@ -1,23 +1,44 @@
-"""One batch on several ranks: each encodes a part of its texts, and all use every vector."""
+"""What ranks exchange on their devices: the vectors of one batch's texts, and the rows of a gradient."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
 
-from ..kernels.fused import FusedKernels
 from ..ranks import Ranks
 
 
-class GatheringKernels(FusedKernels):
-    def __init__(self, ranks: Ranks) -> None:
-        self.ranks = ranks
+def encode_together(ranks: Ranks, encoder: nn.Module, tokens: Tensor, lengths: Tensor | None) -> Tensor:
+    """Each rank encodes a part of the texts, and all get every vector."""
+    size = -(-len(tokens) // ranks.count)
 
-    def encode(self, encoder: nn.Module, tokens: Tensor) -> Tensor:
-        size = -(-len(tokens) // self.ranks.count)
-        rows = torch.arange(size, device=tokens.device) + size * self.ranks.index
-        mine = encoder(tokens[rows % len(tokens)])  # the last parts are filled up, and the filling is cut off
-        return _AllGather.apply(mine)[: len(tokens)]
+    def own_part(rows: Tensor) -> Tensor:
+        """The last parts are filled up, and the filling is cut off again."""
+        return rows[(torch.arange(size, device=rows.device) + size * ranks.index) % len(rows)]
+
+    mine = encoder(own_part(tokens), lengths=None if lengths is None else own_part(lengths))
+    return _AllGather.apply(mine)[: len(tokens)]
+
+
+def from_all_ranks(ranks: Ranks, *own: Tensor) -> list[Tensor]:
+    """Each of these equally long tensors, joined with the other ranks', whose lengths may differ."""
+    lengths = (
+        ranks.numbers(len(own[0]))[:, 0].astype(int).tolist()
+    )  # told by the CPUs, so no GPU is waited for
+    joined = []
+    for mine in own:
+        padded = mine.new_zeros(max(lengths), *mine.shape[1:])
+        padded[: len(mine)] = mine
+        joined.append(
+            torch.cat([part[:length] for part, length in zip(_gathered(padded), lengths, strict=True)])
+        )
+    return joined
+
+
+def _gathered(mine: Tensor) -> Tensor:
+    parts = mine.new_empty(distributed.get_world_size(), *mine.shape)
+    distributed.all_gather(list(parts), mine.contiguous())
+    return parts
 
 
 class _AllGather(torch.autograd.Function):
@@ -25,9 +46,7 @@ class _AllGather(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, mine: Tensor) -> Tensor:
-        parts = mine.new_empty(distributed.get_world_size(), *mine.shape)
-        distributed.all_gather(list(parts), mine.contiguous())
-        return parts.flatten(0, 1)
+        return _gathered(mine).flatten(0, 1)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> Tensor:

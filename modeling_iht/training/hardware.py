@@ -1,5 +1,6 @@
 """The device and its precision."""
 
+import inspect
 import os
 import platform
 from collections.abc import Iterator, Sequence
@@ -12,15 +13,17 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
-from accelerate.utils import parse_flag_from_env
 
+from ..devices import claim_hardware, cores_per_rank
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..recipes.recipe import Recipe
+from ..recipes.stage import Stage
 
 LEAST_WORK_FOR_INT8 = 4000 * 6 * 384**2  # entities x layers x width x width: some 10 seconds
 # A bf16 product is compiled and kept for each shape. Batches vary, so the usual 1,024 fill over a gigabyte.
 CACHED_PRODUCTS = 192
+MOST_WORKERS = 16
 
 
 def fastest_precision(on_gpu: bool) -> str:
@@ -30,14 +33,18 @@ def fastest_precision(on_gpu: bool) -> str:
     return "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
 
 
-def uses_gpu() -> bool:
-    return torch.cuda.is_available() and not parse_flag_from_env("ACCELERATE_USE_CPU")
+class _ParallelOptions(DistributedDataParallelKwargs):
+    def to_kwargs(self) -> dict[str, Any]:
+        """No buffer changes in training, so none is sent at each step. Torch 2.13 renamed that option."""
+        known = inspect.signature(torch.nn.parallel.DistributedDataParallel).parameters
+        name = "forward_sync_buffers" if "forward_sync_buffers" in known else "broadcast_buffers"
+        return super().to_kwargs() | {name: False}
 
 
 def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_dir: Path) -> Accelerator:
     if missing := set(trackers) - {str(tracker) for tracker in get_available_trackers()}:
         raise IHTError(f"The tracker {min(missing)!r} is unknown to accelerate, or is not installed.")
-    on_gpu = uses_gpu()
+    on_gpu = claim_hardware() == "cuda"
     # `accelerate launch` says "no" when it was told nothing, so only its other values are a choice.
     launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
     precision = mixed_precision or (fastest_precision(on_gpu) if launched == "no" else launched)
@@ -46,20 +53,38 @@ def make_accelerator(mixed_precision: str | None, trackers: Sequence[str], log_d
     if precision == "bf16" and not on_gpu:
         for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # oneDNN's, and torch's
             os.environ.setdefault(cache, str(CACHED_PRODUCTS))
-    if on_gpu:  # a launcher leaves each rank one thread, and a GPU waits for the paths that they walk
-        share = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        torch.set_num_threads(max(torch.get_num_threads(), min(share, 16)))
     if not torch.distributed.is_initialized():
         AcceleratorState._reset_state(
             reset_partial_state=True
         )  # an earlier run may have had another precision
-    return Accelerator(
+    accelerator = Accelerator(
         cpu=not on_gpu,  # without it, several CPU processes would each train alone as rank 0
         mixed_precision=precision,
         log_with=list(trackers) or None,
         project_dir=log_dir,
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
     )
+    accelerator.ddp_handler = _ParallelOptions(find_unused_parameters=True)  # its keyword takes no subclass
+    return accelerator
+
+
+def device_memory(device: torch.device) -> int | None:
+    """A GPU's bytes. A CPU's activations have a fixed bound instead."""
+    return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
+
+
+def divide_cores(device: torch.device, stage: Stage, workers: int | None) -> tuple[int, int]:
+    """How many threads make a stage's batches, unless `workers` says, and how many take its steps."""
+    threads = torch.get_num_threads()
+    if device.type == "cuda":  # one core is left to launch its kernels
+        usual, stepping = min(MOST_WORKERS, max(1, cores_per_rank() - 1)), threads
+    elif stage.is_mostly_walking and threads > 1:
+        # Such a step's many small operations gain little from more threads. One thread never waits for
+        # another, so it can share its core with a worker.
+        stepping = threads // 2
+        usual = threads if stepping == 1 else threads - stepping
+    else:
+        usual, stepping = 0, threads
+    return (usual, stepping) if workers is None else (workers, stepping if workers else threads)
 
 
 def suit_encoder(accelerator: Accelerator, encoder: Any) -> None:

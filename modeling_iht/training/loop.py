@@ -1,15 +1,15 @@
 """The one training loop, for every model, recipe and device."""
 
-import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 
 from ..evaluation.validation import Validator
-from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
 from ..recipes.recipe import Recipe
@@ -18,6 +18,8 @@ from .budget import ESTIMATE_MARGIN, Budget, StageClock
 from .hardware import fast_encoding
 from .heap import keep_free_memory, release_free_memory
 from .interrupts import deferred_interrupts
+from .losses import Losses, require_finite
+from .memory import advice_for, naming_what_to_lower
 from .reporter import Reporter
 from .run_state import RunState, StateFolder, load_model_tensors, model_tensors
 from .shared_arrays import SharedArrays, table_name
@@ -28,6 +30,8 @@ VALIDATIONS_PER_STAGE = 6
 WORK_PER_SAVE, MIN_SECONDS_BETWEEN_SAVES = 50, 5.0
 SECONDS_BETWEEN_RELEASES = 20
 
+OnValidation = Callable[[dict[str, Any]], Any]
+
 
 @dataclass
 class Loop:
@@ -36,17 +40,21 @@ class Loop:
     accelerator: Accelerator
     model: LinkPredictor
     stages: list[Stage]
-    recipe: Recipe
     state: RunState
     folder: StateFolder
     arrays: SharedArrays
     budget: Budget
     reporter: Reporter
     validator: Validator | None
+    workers: int | None
+    on_validation: OnValidation | None
     ranks: Ranks = field(default_factory=Ranks.current)
     next_save: float = 0.0
     next_release: float = 0.0
-    smooth_loss: float = math.nan
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.state.plan.recipe
 
     def run(self, save_steps: int | None = None) -> None:
         keep_free_memory()
@@ -56,6 +64,9 @@ class Loop:
         elif self.model.reads_text and (not self.stages or self.stages[0].reads_encodings):
             self._encode_graph()
             self.model.initialize_tables()
+        # The checkpoint's own weights are the first to beat, so that going on never ends worse than it began.
+        if self.state.plan.continues and not self.state.step:
+            self._validate(None)
         self.run_stages(save_steps)
 
     def run_stages(self, save_steps: int | None = None) -> None:
@@ -72,38 +83,45 @@ class Loop:
             state.begin_next_stage()
             if state.stage < len(self.stages):
                 self._save()
-        self._restore_best(after_step=0)
+        self._restore_best(after_step=-1)
         self._encode_graph()
         self.model.requires_grad_(True).eval()
 
     def _take_steps(self, stage: Stage, save_steps: int | None) -> None:
-        state, budget = self.state, self.budget
+        state, choices = self.state, self.state.plan.choices
         if stage.reads_encodings:
             self._encode_graph()
-        runner = StageRunner(self.accelerator, self.model, stage, self.recipe)
-        if state.stage_step:
-            runner.load(self.folder.read_tensors())
-            if self.accelerator.scaler and state.scaler:
-                self.accelerator.scaler.load_state_dict(state.scaler)
-        if state.ranks != self.ranks.count and state.options["max_steps"] is None:
+        if state.stage_length not in (0, stage.steps) and choices.max_steps is None:
             state.steps_credit = state.progress * stage.steps - state.stage_step
-        state.ranks = self.ranks.count
-        seconds = budget.stage_seconds(self.stages[state.stage :], state.progress)
-        steps_lead = state.options["max_steps"] is not None
-        clock = StageClock(time.time(), seconds, state.progress, steps_lead)
-        self.smooth_loss = math.nan
-        with deferred_interrupts() as interrupted:
+        state.stage_length = stage.steps
+        with (
+            naming_what_to_lower(f"training the {stage.name} stage", advice_for(stage)),
+            self._runner(stage) as runner,
+            deferred_interrupts() as interrupted,
+        ):
+            seconds = self.budget.stage_seconds(self.stages[state.stage :], state.progress)
+            clock = StageClock(time.time(), seconds, state.progress, steps_lead=choices.max_steps is not None)
+            losses = Losses(self.ranks)
             while state.progress < 1:
-                self._step(runner, clock)
+                self._step(runner, clock, losses)
                 if time.time() > self.next_release:
                     release_free_memory()
                     self.next_release = time.time() + SECONDS_BETWEEN_RELEASES
-                wishes = self.ranks.numbers(interrupted.is_set(), time.time() > self.next_save)
-                stop, save_due = wishes.max(axis=0)
-                if self._validation_due(stage):
-                    self._validate(stage)
+                wishes = self.ranks.numbers(
+                    interrupted.is_set(), time.time() > self.next_save, losses.is_due()
+                )
+                stop, save_due, read_due = wishes.max(axis=0)
                 # At its end a stage is saved before the graph is encoded, since that can take long.
-                if stop or save_due or state.progress >= 1 or (save_steps and state.step % save_steps == 0):
+                saves = (
+                    stop or save_due or state.progress >= 1 or (save_steps and state.step % save_steps == 0)
+                )
+                validates = self._validation_due(stage)
+                if read_due or saves or validates:
+                    self._report(stage, clock, losses)
+                if validates:
+                    runner.pause()
+                    self._validate(stage)
+                if saves:
                     self._save(runner)
                 if stop:
                     self.reporter.say(f"Stopped and saved at step {state.step}. Continue with --resume.")
@@ -111,27 +129,39 @@ class Loop:
         if self.ranks.numbers(interrupted.is_set()).any():
             raise KeyboardInterrupt
 
-    def _step(self, runner: StageRunner, clock: StageClock) -> None:
+    def _runner(self, stage: Stage) -> StageRunner:
+        state, scaler = self.state, self.accelerator.scaler
+        saved = self.folder.read_tensors() if state.stage_step else None
+        if saved and scaler and state.scaler:
+            scaler.load_state_dict(state.scaler)
+        seed = state.plan.choices.seed
+        return StageRunner(
+            self.accelerator, self.model, stage, self.recipe, self.workers, seed, state.step, saved
+        )
+
+    def _step(self, runner: StageRunner, clock: StageClock, losses: Losses) -> None:
         """Takes one step, and moves the stage on by its steps or by the clock, whichever is further."""
         state, steps, started = self.state, runner.stage.steps, time.time()
         midway = max(state.progress, (state.stage_step + state.steps_credit + 0.5) / steps)
-        loss, queries = runner.step([state.options["seed"], state.step], midway)
+        loss, queries = runner.step(midway)
         seconds = max(time.time() - started, 1e-9)
         # The stage ends now if one more step like this one would not fit.
         by_clock = clock.progress(seconds / 2) if clock.progress(seconds) < 1 else 1.0
-        losses, counts, clocks = self.ranks.numbers(loss, queries, by_clock).T
-        loss, queries = float(losses.mean()), int(counts.sum())
-        _require_finite(loss, state.step + 1)
+        counts, clocks = self.ranks.numbers(queries, by_clock).T
         state.step += 1
         state.stage_step += 1
-        state.queries += queries
+        state.queries += int(counts.sum())
         state.spend(runner.stage.name, seconds)
         state.progress = max((state.stage_step + state.steps_credit) / steps, float(clocks.max()))
+        losses.add(state.step, loss, int(counts.sum()), seconds)
 
-        self.smooth_loss = loss if math.isnan(self.smooth_loss) else 0.9 * self.smooth_loss + 0.1 * loss
-        details = f"step {state.step}, loss {self.smooth_loss:.2f}, {queries / seconds:,.0f} queries/s"
+    def _report(self, stage: Stage, clock: StageClock, losses: Losses) -> None:
+        state, started = self.state, time.time()
+        for step, loss in losses.read().items():
+            self.reporter.track({"train/loss": loss, "train/stage": state.stage}, step)
+        state.spend(stage.name, time.time() - started)  # the device was still at those steps
+        details = f"step {state.step}, loss {losses.smooth:.2f}, {losses.queries_per_second:,.0f} queries/s"
         self.reporter.progress(self._label(), state.progress, self._seconds_left(clock), details)
-        self.reporter.track({"train/loss": loss, "train/stage": state.stage}, state.step)
 
     def _label(self) -> str:
         return f"[{self.state.stage + 1}/{len(self.stages)}] {self.stages[self.state.stage].name}"
@@ -161,11 +191,13 @@ class Loop:
         self.state.spend("encoding", time.time() - started)
         return encodings
 
-    def _validate(self, stage: Stage) -> None:
+    def _validate(self, stage: Stage | None) -> None:
+        """After some steps of `stage`, or with None before any."""
         state = self.state
         if self.validator is None or self.validator.rows is None:
             self._encode_graph()
-        stage.settle()
+        if stage:
+            stage.settle()
         if self.validator is None:
             return
         started = time.time()
@@ -173,21 +205,24 @@ class Loop:
         mrr = metrics["mrr"]
         self.budget.ranking_seconds = ESTIMATE_MARGIN * (time.time() - started)
         state.validated_step, state.validated_progress = state.step, state.progress
-        state.history.append(
-            {"stage": stage.name, "step": state.step, "seconds": self.budget.elapsed(), **metrics}
-        )
+        entry = {
+            "stage": stage.name if stage else "start",
+            "step": state.step,
+            "seconds": self.budget.elapsed(),
+        }
+        state.history.append(entry | metrics)
         self.reporter.track(
             {f"validation/{name}": float(value) for name, value in metrics.items()}, state.step
         )
-        hits = metrics["hits_at_10"]
+        hits, when = metrics["hits_at_10"], self._label() if stage else "At the start"
         among = f" among {metrics['candidates']:,} sampled candidates" if metrics["sampled"] else ""
-        self.reporter.say(
-            f"{self._label()}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}{among}"
-        )
+        self.reporter.say(f"{when}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}{among}")
         if self.recipe.keep == "best" and mrr >= state.best_mrr:
             state.best_mrr, state.best_step = mrr, state.step
             state.best_table = table_name(self.model) if self.model.reads_text else None
             self.ranks.on_first(lambda: self.folder.write_best(state.step, model_tensors(self.model)))
+        if on_validation := self.on_validation:
+            self.ranks.on_first(lambda: _ignoring_result(on_validation, entry | metrics))
 
     def _restore_best(self, after_step: int) -> None:
         if (step := self.state.best_step) is not None and after_step < step < self.state.step:
@@ -196,7 +231,7 @@ class Loop:
     def _save(self, runner: StageRunner | None = None) -> None:
         started = time.time()
         if runner:  # the last update may have ruined the weights, which must then replace no good ones
-            _require_finite(self.ranks.numbers(runner.loss_after_update()).sum(), self.state.step)
+            require_finite(self.ranks.numbers(runner.loss_after_update()).sum(), self.state.step)
         self.state.seconds = self.budget.elapsed()
         self.state.scaler = self.accelerator.scaler.state_dict() if self.accelerator.scaler else {}
         self.ranks.on_first(
@@ -207,9 +242,6 @@ class Loop:
         self.next_save = time.time() + max(MIN_SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (time.time() - started))
 
 
-def _require_finite(loss: float, step: int) -> None:
-    if not math.isfinite(loss):
-        raise IHTError(
-            f"The loss turned NaN or infinite at step {step}. Nothing that was saved is lost. "
-            "Lower the learning rates, or try --mixed_precision no."
-        )
+def _ignoring_result(callback: OnValidation, entry: dict[str, Any]) -> None:
+    """What the first rank returns is sent to all, and this might be anything."""
+    callback(entry)

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..completion.assessment import assess, questions_to_assess
 from ..models.model_graph import ModelGraph
-from ..recipes.families import family_of
 from .budget import Budget
 from .loop import Loop
+from .plan import Choices
 from .run_state import RunState, StateFolder
 
 # Of a run's steps or minutes. The rates are lower, since nothing is left to catch an overfit.
@@ -19,9 +19,9 @@ REFIT_SHARE = 1 / STEPS_PER_REFIT_STEP
 SECONDS_TO_CALIBRATE, SECONDS_PER_EDGE = 5.0, 1e-5
 
 
-def refit_steps(options: dict) -> int:
+def refit_steps(choices: Choices) -> int:
     """Those of `max_steps` that are kept for the refit."""
-    return math.ceil(options["max_steps"] / STEPS_PER_REFIT_STEP) * options["refit"]
+    return math.ceil((choices.max_steps or 0) / STEPS_PER_REFIT_STEP) if choices.refit else 0
 
 
 def refit_seconds(graph: ModelGraph, budget: Budget) -> float:
@@ -34,22 +34,20 @@ def refit_seconds(graph: ModelGraph, budget: Budget) -> float:
 
 def refit(loop: Loop) -> None:
     """Goes on from a finished `loop` with a short stage like its last. If stopped, it is redone whole."""
-    model, options, graph = loop.model, loop.state.options, loop.model.graph
+    model, plan, graph = loop.model, loop.state.plan, loop.model.graph
     loop.reporter.say(
         "Judging and calibrating the model on its held-out links, before it is refitted on them."
     )
     model.config.assessment = loop.ranks.on_first(lambda: assess(model)[0])
     model.graph = graph.with_edges(graph.held_out[:].triples())
-    stage = family_of(options["model"]).build_stages(
-        loop.recipe, model, np.empty(0), options["seed"], loop.ranks
-    )[-1]
+    stage = plan.family.build_stages(plan.recipe, model, np.empty(0), plan.choices.seed, loop.ranks)[-1]
     stage = replace(
         stage,
         name="refit",
-        steps=math.ceil(stage.steps / 3) if options["max_steps"] is None else refit_steps(options),
+        steps=math.ceil(stage.steps / 3) if plan.choices.max_steps is None else refit_steps(plan.choices),
         learning_rates=[(RATE_FACTOR * rate, weights) for rate, weights in stage.learning_rates],
     )
-    state, folder = RunState(options), StateFolder(loop.folder.path)
+    state, folder = RunState(plan), StateFolder(loop.folder.path)
     loop.budget.refit_seconds = loop.budget.ranking_seconds = 0.0
     replace(loop, stages=[stage][: stage.steps], state=state, folder=folder, validator=None).run_stages()
     loop.state.step, loop.state.queries = loop.state.step + state.step, loop.state.queries + state.queries

@@ -1,5 +1,6 @@
-"""Progress on standard error and in accelerate's trackers. Only the first rank speaks."""
+"""Progress in the log, on a terminal and in accelerate's trackers. Only the first rank speaks."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +11,8 @@ from accelerate import Accelerator
 from tqdm import tqdm
 
 SECONDS_BETWEEN_LOG_LINES = 20
+
+logger = logging.getLogger(__name__)
 
 
 def clock_time(seconds: float) -> str:
@@ -27,10 +30,10 @@ class Reporter:
     def say(self, message: str) -> None:
         self.close()
         if self.accelerator.is_main_process:
-            print(message, file=sys.stderr, flush=True)
+            logger.info(message)
 
     def progress(self, label: str, done: float, seconds_left: float, details: str = "") -> None:
-        terminal = sys.stderr.isatty()
+        terminal = sys.stderr.isatty() and logger.isEnabledFor(logging.INFO)
         if time.time() - self.shown < (0.2 if terminal else SECONDS_BETWEEN_LOG_LINES):
             return
         self.shown = time.time()

@@ -1,9 +1,9 @@
 """One run of training, from a graph and arguments to a saved checkpoint."""
 
-import math
+import logging
 import time
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +12,41 @@ from accelerate import Accelerator
 from datasets_scripts import KnowledgeGraph, load_graph
 
 from ..hub.publishing import check_destination, push
+from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
-from ..recipes.recipe import Recipe
 from .arguments import TrainingArguments
 from .budget import Budget
+from .fitting import fit_to_budget
 from .hardware import describe_hardware, make_accelerator, repeatable
-from .loop import Loop
-from .options import DEFAULTS, check_same_run, resolve_options
+from .loop import Loop, OnValidation
+from .memory import naming_what_to_lower
 from .output import check_inputs, check_output, finished_record, save_model
-from .plan import plan
+from .planning import check_same_run, make_plan
 from .refit import refit
 from .reporter import Reporter, clock_time
 from .run_state import RunState, StateFolder
 from .shared_arrays import SharedArrays
 
 Dataset = Any  # a KnowledgeGraph, whatever `load_graph` takes, or a function that gives either
+OUTSIDE_A_STEP = "Lower --validation_candidates, or take a smaller --text_encoder or --dimension."
+
+logger = logging.getLogger(__name__)
 
 
-def train(graph: Dataset, arguments: TrainingArguments, started: float | None = None) -> dict[str, Any]:
+def train(
+    graph: Dataset,
+    arguments: TrainingArguments,
+    started: float | None = None,
+    *,
+    on_validation: OnValidation | None = None,
+) -> dict[str, Any]:
     """Trains a model into `arguments.output_dir`, and returns the run's record.
 
     `graph` may be a source for `load_graph`, or a function that reads it. Then only the first rank reads it,
     and lets go of it again.
     `started` is the `time.time()` from which `max_minutes` counts, by default now.
+    `on_validation` is called on the first rank with each entry of the record's `history`. What it raises ends
+    the run on every rank.
     """
     budget = Budget(started or time.time())
     directory, repository = Path(arguments.output_dir), arguments.push_to_hub
@@ -47,9 +59,9 @@ def train(graph: Dataset, arguments: TrainingArguments, started: float | None = 
         ranks.on_first(lambda: check_same_run(arguments, _loaded(graph), record))
         reporter.say(f"The run in {directory} has finished already.")
     else:
-        record = _run(graph, arguments, accelerator, budget, reporter)
+        record = _Run(graph, arguments, accelerator, ranks, budget, reporter, on_validation).run()
     if repository:
-        ranks.on_first(lambda: push(directory, repository, say=reporter.say))
+        ranks.on_first(lambda: push(directory, repository))
     return record
 
 
@@ -58,101 +70,107 @@ def _loaded(graph: Dataset) -> KnowledgeGraph:
     return source if isinstance(source, KnowledgeGraph) else load_graph(source)
 
 
-def _run(
-    graph: Dataset, arguments: TrainingArguments, accelerator: Accelerator, budget: Budget, reporter: Reporter
-) -> dict[str, Any]:
-    directory, ranks = Path(arguments.output_dir), Ranks.current()
-    folder = StateFolder(directory)
-    with ExitStack() as stack:
-        ranks.on_first(lambda: stack.enter_context(folder.claimed()))
-        record = _train_and_save(graph, arguments, accelerator, budget, reporter)
-        accelerator.free_memory()  # first, since Windows cannot delete the arrays that the model has mapped
-        ranks.on_first(folder.remove)
-    result = ""
-    if metrics := record["validation"]:
-        result = f" Validation MRR {metrics['mrr']:.4f}{', among sampled candidates' * metrics['sampled']}."
-    steps, duration = record["steps"], clock_time(budget.elapsed())
-    reporter.say(f"Saved {directory} after {steps:,} steps in {duration}.{result}")
-    return record
+@dataclass(frozen=True)
+class _Run:
+    graph: Dataset
+    arguments: TrainingArguments
+    accelerator: Accelerator
+    ranks: Ranks
+    budget: Budget
+    reporter: Reporter
+    on_validation: OnValidation | None
 
+    @property
+    def directory(self) -> Path:
+        return Path(self.arguments.output_dir)
 
-def _train_and_save(
-    graph: Dataset, arguments: TrainingArguments, accelerator: Accelerator, budget: Budget, reporter: Reporter
-) -> dict[str, Any]:
-    directory, ranks = Path(arguments.output_dir), Ranks.current()
-    folder = StateFolder(directory)
-    arrays = SharedArrays(folder.path, ranks)
+    def run(self) -> dict[str, Any]:
+        folder = StateFolder(self.directory)
+        with ExitStack() as stack:
+            self.ranks.on_first(lambda: stack.enter_context(folder.claimed()))
+            with naming_what_to_lower("setting up, validating or saving", OUTSIDE_A_STEP):
+                record = self._train_and_save(folder, SharedArrays(folder.path, self.ranks))
+            self.accelerator.free_memory()  # first, since Windows cannot delete arrays that are mapped
+            self.ranks.on_first(folder.remove)
+        result = ""
+        if metrics := record["validation"]:
+            result = (
+                f" Validation MRR {metrics['mrr']:.4f}{', among sampled candidates' * metrics['sampled']}."
+            )
+        steps, duration = record["steps"], clock_time(self.budget.elapsed())
+        self.reporter.say(f"Saved {self.directory} after {steps:,} steps in {duration}.{result}")
+        return record
 
-    def open_run() -> RunState:
+    def _train_and_save(self, folder: StateFolder, arrays: SharedArrays) -> dict[str, Any]:
+        accelerator, budget, reporter, ranks = self.accelerator, self.budget, self.reporter, self.ranks
+        state = ranks.on_first(lambda: self._open(folder, arrays))
+        budget.started, budget.seconds = budget.started - state.seconds, state.plan.seconds
+        with repeatable(state.plan.choices.max_steps is not None):
+            setup = fit_to_budget(state, *arrays.open_data(), arrays, accelerator, budget, reporter)
+            model, state.plan = setup.model, setup.plan
+            if not state.step:
+                ranks.on_first(lambda: folder.write(state, {}))  # from here on, --resume means this run
+            loop = Loop(
+                accelerator,
+                model,
+                setup.stages,
+                state,
+                folder,
+                arrays,
+                budget,
+                reporter,
+                setup.validator,
+                self.arguments.workers,
+                self.on_validation,
+            )
+            with reporter.tracking(asdict(state.plan.recipe)):
+                self._announce(state, model)
+                loop.run(self.arguments.save_steps)
+                kept_step = state.step if state.best_step is None else state.best_step
+                if state.plan.choices.refit:
+                    refit(loop)
+                record = self._record(state, kept_step)
+                model.config.source_files = state.plan.source_files
+                ranks.on_first(lambda: save_model(model, record, self.directory))
+        return record
+
+    def _open(self, folder: StateFolder, arrays: SharedArrays) -> RunState:
+        """Reads the graph, and leaves what the ranks need of it in `arrays`."""
+        arguments = self.arguments
         check_output(arguments)
         saved = folder.read_state() if arguments.resume and folder.exists() else None
-        loaded = _loaded(graph)
-        options, model_graph, validation = resolve_options(
-            arguments, loaded, accelerator, saved.options if saved else None, reporter.say
+        graph = _loaded(self.graph)
+        plan, model_graph, validation = make_plan(
+            arguments, graph, self.accelerator.device.type == "cuda", saved
         )
-        models = options["init_from"], options["settings"]["text_encoder"]
-        check_inputs(directory, [*models, arguments.recipe, *(count.path for count in loaded.rows)])
-        options["source_files"] = loaded.source_files()
-        state = replace(saved, options=options) if saved else RunState(options)
-        if not saved or options["max_minutes"] != saved.options["max_minutes"]:
-            options["seconds_before_limit"] = state.seconds  # a new limit counts from now
-        for warning in loaded.warnings():
-            reporter.say(f"warning: {warning}")
+        models = plan.choices.init_from, plan.recipe.text_encoder
+        check_inputs(self.directory, [*models, arguments.recipe, *(count.path for count in graph.rows)])
+        for warning in graph.warnings():
+            logger.warning(warning)
         if not saved:
             arrays.clear()
         arrays.write_data(model_graph, validation)
-        return state
+        return replace(saved, plan=plan) if saved else RunState(plan)
 
-    with ExitStack() as stack:
-        state = ranks.on_first(open_run)
-        options, dataset = state.options, state.options["dataset"]
-        budget.started -= state.seconds
-        budget.seconds = options["seconds_before_limit"] + 60 * (options["max_minutes"] or math.inf)
-        stack.enter_context(repeatable(options["max_steps"] is not None))
-        model, stages, recipe, validator = plan(
-            state, *arrays.open_data(), arrays, accelerator, budget, reporter
+    def _announce(self, state: RunState, model: LinkPredictor) -> None:
+        plan = state.plan
+        origin = plan.choices.init_from or (model.config.base_encoder if model.reads_text else None)
+        self.reporter.say(
+            f"{'Resuming' if state.step else 'Training'} {plan.recipe.title} "
+            f"{f'from {origin}' if origin else 'with no text'} on {plan.dataset['name']} "
+            f"({len(model.graph.edges) // 2:,} triples, {plan.dataset['entities']:,} entities), "
+            f"{describe_hardware(self.accelerator)}."
         )
-        if not state.step:
-            ranks.on_first(lambda: folder.write(state, {}))  # from here on, --resume means this run
-        stack.enter_context(reporter.tracking(asdict(recipe)))
-        origin = options["init_from"] or model.config.base_encoder
-        reporter.say(
-            f"{'Resuming' if state.step else 'Training'} {recipe.title} "
-            f"{f'from {origin}' if model.reads_text else 'with no text'} on {dataset['name']} "
-            f"({len(model.graph.edges) // 2:,} triples, {dataset['entities']:,} entities), "
-            f"{describe_hardware(accelerator)}."
-        )
-        loop = Loop(accelerator, model, stages, recipe, state, folder, arrays, budget, reporter, validator)
-        loop.run(arguments.save_steps)
-        kept_step = state.step if state.best_step is None else state.best_step
-        if options["refit"]:
-            refit(loop)
-        record = _record(state, recipe, accelerator, budget, kept_step)
-        model.config.source_files = options["source_files"]
-        ranks.on_first(lambda: save_model(model, record, directory))
-    return record
 
-
-def _record(
-    state: RunState,
-    recipe: Recipe,
-    accelerator: Accelerator,
-    budget: Budget,
-    kept_step: int,
-) -> dict[str, Any]:
-    """What was run and how it went, with no local path."""
-    return {
-        "title": recipe.title,
-        "dataset": state.options["dataset"],
-        **{name: state.options[name] for name in DEFAULTS},
-        "init_from": state.options["public_names"]["init_from"],
-        "settings": asdict(recipe) | {"text_encoder": state.options["public_names"]["text_encoder"]},
-        "hardware": describe_hardware(accelerator),
-        "ranks": accelerator.num_processes,
-        "steps": state.step,
-        "queries": state.queries,
-        "seconds": budget.elapsed(),
-        "seconds_spent": state.seconds_spent,
-        "validation": next((entry for entry in state.history if entry["step"] == kept_step), None),
-        "history": state.history,
-    }
+    def _record(self, state: RunState, kept_step: int) -> dict[str, Any]:
+        """What was run and how it went, with no local path."""
+        return state.plan.public_record() | {
+            "hardware": describe_hardware(self.accelerator),
+            "ranks": self.ranks.count,
+            "steps": state.step,
+            "queries": state.queries,
+            "seconds": self.budget.elapsed(),
+            "seconds_spent": state.seconds_spent,
+            "validation": next((entry for entry in state.history if entry["step"] == kept_step), None),
+            "history": state.history,
+        }

@@ -23,6 +23,7 @@ from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.overwriting import only_writer
 from ..models.saving import move_into_place, scratch
+from .plan import RunPlan
 
 STATE_FOLDER = ".resume"
 STATE_FILE = "state.safetensors"
@@ -31,16 +32,17 @@ Tensors = dict[str, torch.Tensor]
 
 @dataclass
 class RunState:
-    """`options` are what the run began with. `progress` is the current stage's, from 0 to 1.
+    """`progress` is the current stage's, from 0 to 1.
 
-    `steps_credit` is added to `stage_step` where another number of `ranks` has changed the stage's length.
+    `steps_credit` is added to `stage_step` where a resume has changed the stage's `stage_length`, as another
+    number of ranks or another batch size does.
     """
 
-    options: dict[str, Any]
+    plan: RunPlan
     stage: int = 0
     stage_step: int = 0
     steps_credit: float = 0.0
-    ranks: int = 1
+    stage_length: int = 0
     progress: float = 0.0
     step: int = 0
     queries: int = 0
@@ -58,7 +60,7 @@ class RunState:
         self.seconds_spent[on] = self.seconds_spent.get(on, 0.0) + seconds
 
     def begin_next_stage(self) -> None:
-        self.stage += 1
+        self.stage, self.stage_length = self.stage + 1, 0
         self.stage_step, self.steps_credit, self.progress, self.validated_progress = 0, 0.0, 0.0, 0.0
 
 
@@ -102,7 +104,8 @@ class StateFolder:
         try:
             # With "pt" the file is opened twice, and a live run may replace it in between.
             with safe_open(self.path / STATE_FILE, framework="numpy") as file:
-                return RunState(**json.loads(file.metadata()["state"]))
+                saved = json.loads(file.metadata()["state"])
+            return RunState(**saved | {"plan": RunPlan.from_dict(saved["plan"])})
         except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
             raise IHTError(
                 f"{self.path / STATE_FILE} is cut off, damaged or from another release ({error}). "

@@ -14,11 +14,12 @@ import torch
 from ..evaluation.validation import ValidationSet
 from ..models.checkpoint import GRAPH_FILE, fingerprint
 from ..models.entity_transformer import first_copies
-from ..models.link_predictor import ENTITIES_PER_BLOCK, LinkPredictor
+from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from ..models.saving import move_into_place, scratch
 from ..ranks import Ranks
 
+ENTITIES_PER_BLOCK = 1 << 16
 Progress = Callable[[int], Any]
 
 
@@ -124,14 +125,7 @@ def table_name(model: LinkPredictor, rows: np.ndarray | None = None) -> str:
 
 
 def _text_key(model: LinkPredictor) -> str:
-    config = model.config
-    inputs = (
-        model.graph.fingerprint,
-        config.base_encoder,
-        len(model.tokenizer),
-        config.entity_text,
-        config.max_tokens,
-    )
+    inputs = model.graph.fingerprint, model.config.base_encoder, len(model.tokenizer), model.text_settings
     return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
 
 

@@ -1,16 +1,21 @@
 """From a batch to new weights, on every rank: by AdamW on whole weights, or on the rows that it touched."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Protocol
 
 import torch
 from accelerate import Accelerator
 
-from ..kernels.fused import FusedKernels, Piece, RowTape
+from ..kernels.fast import FAST
 from ..kernels.row_optimizer import RowOptimizer
+from ..kernels.row_tape import RowTape
+from ..models.kernels import Kernels
 from ..models.link_predictor import LinkPredictor
+from ..ranks import Ranks
 from ..recipes.recipe import Recipe
 from ..recipes.stage import Stage
+from .gathering import from_all_ranks
 from .hardware import repeatable
 from .run_state import Tensors
 
@@ -29,7 +34,7 @@ class Updates(Protocol):
 class _Objective(torch.nn.Module):
     """What accelerate wraps for one stage, so that the model itself is left as it is."""
 
-    def __init__(self, model: LinkPredictor, kernels: FusedKernels) -> None:
+    def __init__(self, model: LinkPredictor, kernels: Kernels) -> None:
         super().__init__()
         self.model, self.kernels = model, kernels
 
@@ -44,14 +49,16 @@ class DenseUpdates:
         model: LinkPredictor,
         stage: Stage,
         recipe: Recipe,
-        kernels: FusedKernels,
+        kernels: Kernels,
     ) -> None:
         self.accelerator, self.weights, self.max_grad_norm = accelerator, stage.weights, recipe.max_grad_norm
+        by_rule: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
+        for rate, weights in stage.learning_rates:
+            for weight in weights:
+                by_rule.setdefault((rate, recipe.weight_decay if weight.ndim > 1 else 0.0), []).append(weight)
         groups = [
-            {"params": chosen, "lr": rate, "peak": rate, "weight_decay": recipe.weight_decay * is_matrix}
-            for rate, weights in stage.learning_rates
-            for is_matrix in (True, False)
-            if (chosen := [weight for weight in weights if (weight.ndim > 1) == is_matrix])
+            {"params": weights, "lr": rate, "peak": rate, "weight_decay": decay}
+            for (rate, decay), weights in by_rule.items()
         ]
         self.objective, self.optimizer = accelerator.prepare(
             _Objective(model, kernels), torch.optim.AdamW(groups, fused=True)
@@ -72,10 +79,14 @@ class DenseUpdates:
         self.optimizer.zero_grad()
 
     def moments(self) -> dict[int, Tensors]:
-        return self.optimizer.state_dict()["state"]
+        """By a weight's place in the stage. The optimizer's order would change with the rates of a resume."""
+        state = self.optimizer.state
+        return {index: state[weight] for index, weight in enumerate(self.weights) if weight in state}
 
     def load_moments(self, moments: dict[int, Tensors]) -> None:
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        for index, saved in moments.items():
+            weight = self.weights[index]
+            self.optimizer.state[weight] = {name: tensor.to(weight.device) for name, tensor in saved.items()}
 
 
 class RowUpdates:
@@ -84,6 +95,7 @@ class RowUpdates:
     def __init__(self, accelerator: Accelerator, model: LinkPredictor, stage: Stage) -> None:
         assert stage.make_row_optimizer
         self.accelerator, self.model, self.tape = accelerator, model, RowTape(stage.weights)
+        self.ranks, self.kernels = Ranks.current(), replace(FAST, vectors=self.tape)
         self.tables: list[tuple[torch.Tensor, float, RowOptimizer]] = [
             (table, rate, stage.make_row_optimizer(table))
             for rate, tables in stage.learning_rates
@@ -91,15 +103,16 @@ class RowUpdates:
         ]
 
     def add_gradient(self, batch: Tensors, weight: float, is_last: bool) -> torch.Tensor:
-        loss = self.model(**batch, kernels=self.tape).loss * weight
+        loss = self.model(**batch, kernels=self.kernels).loss * weight
         (loss / self.accelerator.num_processes).backward()
         return loss.detach()
 
     def apply(self, rate_factor: float) -> None:
         for table, rate, optimizer in self.tables:
             pieces = self.tape.take(table)
-            is_shared = self.accelerator.num_processes > 1
-            pieces = [self._from_all_ranks(pieces)] if is_shared else pieces
+            if is_shared := self.ranks.count > 1:
+                rows, gradients = from_all_ranks(self.ranks, *map(torch.cat, zip(*pieces, strict=True)))
+                pieces = [(rows, gradients)]
             # GPUs that each summed in their own order would drift apart.
             with repeatable(True) if is_shared else nullcontext():
                 optimizer.step(pieces, rate * rate_factor)
@@ -111,10 +124,3 @@ class RowUpdates:
         for index, state in self.moments().items():
             for name, tensor in state.items():
                 tensor.copy_(moments[index][name])
-
-    def _from_all_ranks(self, pieces: list[Piece]) -> Piece:
-        rows, gradients = (
-            self.accelerator.gather(self.accelerator.pad_across_processes(torch.cat(parts), pad_index=-1))
-            for parts in zip(*pieces, strict=True)
-        )
-        return rows[rows >= 0], gradients[rows >= 0]

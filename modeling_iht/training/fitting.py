@@ -1,0 +1,134 @@
+"""Building a run's model and stages so that they fit its steps and its minutes."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from ..evaluation.validation import ValidationSet, Validator
+from ..models.checkpoint import read_current
+from ..models.entity_transformer import EntityTransformer
+from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
+from ..models.model_graph import ModelGraph
+from ..ranks import Ranks
+from ..recipes.stage import Stage, share_steps
+from .budget import ESTIMATE_MARGIN, Budget, estimate_saving, measure_encoding, measure_ranking
+from .hardware import suit_encoder
+from .plan import RunPlan
+from .refit import refit_seconds, refit_steps
+from .reporter import Reporter, clock_time
+from .run_state import RunState
+from .shared_arrays import SharedArrays
+
+# A validation ranks as many triples as this share of the budget allows, within these bounds.
+VALIDATION_SHARE, VALIDATION_TRIPLES = 0.02, (200, 5000)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A plan as it fits this machine, and what has been built from it."""
+
+    plan: RunPlan
+    model: LinkPredictor
+    stages: list[Stage]
+    validator: Validator | None
+
+
+def fit_to_budget(
+    state: RunState,
+    graph: ModelGraph,
+    validation: ValidationSet,
+    arrays: SharedArrays,
+    accelerator: Accelerator,
+    budget: Budget,
+    reporter: Reporter,
+) -> Setup:
+    """Times the machine into `budget`, and shrinks the validation and the encoder where it must."""
+    plan, ranks = state.plan, Ranks.current()
+    model = _build_model(plan, graph, accelerator)
+    if model.reads_text:
+        arrays.share_tokens(model, reporter.counter("tokenizing", len(graph.entities)))
+    budget.saving_seconds = estimate_saving(model)
+    budget.seconds_per_text = measure_encoding(accelerator, model, plan.recipe)
+    budget.seconds_per_query = measure_ranking(accelerator, model)
+    budget.refit_seconds = refit_seconds(graph, budget) if plan.choices.refit else 0.0
+    ranked_share = min(len(validation.candidates), plan.recipe.validation_candidates) / len(graph.entities)
+    seconds_per_triple = 2 * budget.seconds_per_query * ranked_share / ranks.count
+    if plan.validation_triples is None:
+        # A run with --max_steps is meant to repeat exactly, so it gives way to the clock only when it must.
+        share = VALIDATION_SHARE * (1 if plan.choices.max_steps is None else 10)
+        affordable = share * budget.seconds / max(seconds_per_triple, 1e-9)
+        plan = replace(plan, validation_triples=int(np.clip(affordable, *VALIDATION_TRIPLES)))
+    sample = validation.triples[: plan.validation_triples]
+    budget.ranking_seconds = len(sample) * seconds_per_triple
+
+    stages = _build_stages(plan, model, sample, ranks)
+    if layers := _fewer_layers(state, model, stages, budget, reporter):
+        state = replace(state, plan=replace(plan, recipe=replace(plan.recipe, entity_layers=layers)))
+        return fit_to_budget(state, graph, validation, arrays, accelerator, budget, reporter)
+    most = plan.recipe.validation_candidates
+    return Setup(
+        plan, model, stages, Validator(model, validation, len(sample), most, ranks) if len(sample) else None
+    )
+
+
+def _build_model(plan: RunPlan, graph: ModelGraph, accelerator: Accelerator) -> LinkPredictor:
+    def build(_folder: str) -> LinkPredictor:
+        torch.manual_seed(plan.choices.seed)
+        return plan.family.build_model(plan.recipe, graph, plan.choices.init_from)
+
+    # Built again if the checkpoint that it starts from is saved over meanwhile.
+    model = read_current(plan.choices.init_from or plan.recipe.text_encoder, build).to(accelerator.device)
+    for module in model.modules():
+        if isinstance(module, EntityTransformer):
+            module.always_cache = plan.recipe.gradient_checkpointing
+            suit_encoder(accelerator, module.encoder)
+    return model
+
+
+def _build_stages(plan: RunPlan, model: LinkPredictor, validation: np.ndarray, ranks: Ranks) -> list[Stage]:
+    choices, stretch = plan.choices, plan.recipe.stretch
+    stages = plan.family.build_stages(plan.recipe, model, validation, choices.seed, ranks)
+    if choices.max_steps is not None:
+        return [
+            stage for stage in share_steps(stages, choices.max_steps - refit_steps(choices)) if stage.steps
+        ]
+    if not choices.max_minutes:
+        return stages
+    return [
+        replace(stage, steps=math.ceil(stage.steps * stretch)) if stage.stretches else stage
+        for stage in stages
+    ]
+
+
+def _fewer_layers(
+    state: RunState, model: LinkPredictor, stages: list[Stage], budget: Budget, reporter: Reporter
+) -> int | None:
+    """How many of its layers the encoder can keep, if not all. Refuses a budget that is too small even so."""
+    plan, ranks, remaining = state.plan, Ranks.current(), stages[state.stage :]
+    needed = budget.closing_seconds(remaining) + sum(map(budget.step_seconds, remaining))
+    if not state.step and (not stages or stages[0].reads_encodings or plan.continues):
+        needed += budget.encoding_seconds(len(model.graph.entities) / ranks.count)
+    left = ranks.numbers(budget.left()).min()
+    layers = getattr(model.config.encoder_config, "num_hidden_layers", 1)
+    may_cut = not plan.recipe.entity_layers and not plan.choices.init_from and not state.step and layers > 1
+    least = needed / layers if may_cut else needed
+    # A run that resumes under the limit that it began with always gets to finish.
+    if plan.choices.max_minutes and least > left and plan.seconds_before_limit == state.seconds:
+        minutes = (60 * plan.choices.max_minutes - left + least) * ESTIMATE_MARGIN / 60
+        raise IHTError(
+            f"--max_minutes {plan.choices.max_minutes:g} is too little: starting, one step and encoding the "
+            f"graph take about {math.ceil(10 * minutes) / 10:g} minutes here. Give more time, or choose a "
+            "smaller encoder or batch."
+        )
+    if not may_cut or needed <= plan.family.max_encoding_share * left:
+        return None
+    fitting = max(1, int(layers * plan.family.max_encoding_share * left / needed))
+    reporter.say(
+        f"Encoding this graph takes about {clock_time(needed)}. To fit --max_minutes, the encoder keeps "
+        f"{fitting} of its {layers} layers. More time gives a better model."
+    )
+    return fitting
