@@ -154,12 +154,12 @@ def test_a_large_graphs_shares_are_estimated_from_a_sample(graph, monkeypatch):
     assert sampled != exact and sampled == pytest.approx(exact, abs=0.15)
 
 
-def test_relations_are_ranked_by_their_triples_scores(model):
+def test_relations_are_ranked_by_their_triples_scores_and_their_frequency(model, graph):
     rows = model.predict(head="000", tail="001", include_known=True)
     scored = model.score_triples([{"head": "000", "relation": row["id"], "tail": "001"} for row in rows])
-    assert [row["score"] for row in rows] == pytest.approx(
-        sorted((row["score"] for row in scored), reverse=True)
-    )
+    shares = (1 + np.bincount(graph.train[:, 1])) / (2 + len(graph.train))
+    expected = [row["score"] + np.log(shares[model.graph.relations.find(row["relation"])]) for row in scored]
+    assert [row["score"] for row in rows] == pytest.approx(sorted(expected, reverse=True), abs=1e-4)
     assert {row["id"]: row["known"] for row in rows} == {"married_to": True, "child_of": False}
     assert [row["id"] for row in model.predict(head="000", tail="001")] == ["child_of"]
     assert len(model.predict(head="000", tail="051", candidates=["married to"])) == 1

@@ -105,7 +105,7 @@ def test_nor_do_they_validate_a_run_and_its_card_says_so(overlapping, tmp_path, 
     overlapping.save(tmp_path / "data")
     for task in ("ranking", "classification"):
         done = iht("evaluate", tmp_path / "model", "--dataset", tmp_path / "data", "--task", task)
-        assert "also in training: 11." in done.out
+        assert "trained on them: 11." in done.out
 
 
 def test_a_run_whose_validation_is_all_in_training_has_no_figures(tmp_path):

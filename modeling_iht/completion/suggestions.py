@@ -100,7 +100,8 @@ def _caveats(assessment: dict[str, Any]) -> list[str]:
         notes.append(f"The probabilities are rough: only {held_out} held-out links calibrated them.")
     if any((left_out := assessment.get("left_out", {})).values()):
         notes.append(
-            "Held-out links that are also in training were left out of the calibration and the checks: "
+            "Held-out links that trained this model or an ancestor were left out of the calibration and the "
+            "checks: "
             f"{left_out['validation']:,} of validation, and {left_out['test']:,} of test."
         )
     if quality and quality["overall"]["verdict"] != "better":

@@ -199,6 +199,9 @@ class AnswersQuestions(PreTrainedModel):
             self._triple_scores(triples, table, kernels, BATCH_SIZE)[0],
             self._is_known(queries),
         )
+        # Those scores say how well the two ends suit a relation, and not how often it occurs at all.
+        counts = 1 + self.graph.edges.relation_counts
+        scores = scores + np.log(counts / counts.sum())[triples[:, 1]]
         for places in np.arange(len(triples)).reshape(len(questions), -1):
             places = places if options.include_known else places[~is_known[places]]
             found = []

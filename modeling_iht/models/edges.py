@@ -171,6 +171,12 @@ class EdgeIndex:
         return stops - starts
 
     @cached_property
+    def relation_counts(self) -> np.ndarray:
+        """[relations]: how many triples each has."""
+        counts = (np.bincount(b.relations, minlength=2 * self.num_relations) for b in self.blocks())
+        return sum(counts, np.zeros(2 * self.num_relations, dtype=np.int64))[::2]
+
+    @cached_property
     def symmetric_relations(self) -> np.ndarray:
         """[directed relations]: whether most of its edges also occur reversed, in a sample of a big graph."""
         edges = self.sample(EDGES_PER_BLOCK)

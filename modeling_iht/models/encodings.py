@@ -100,7 +100,7 @@ class KeepsEncodings(PreTrainedModel):
         return self.encodings()
 
     def frozen_encodings(self, rows: torch.Tensor) -> torch.Tensor:
-        """Those rows, for training with a frozen encoder. Checking that they are current would stall a GPU."""
+        """Those rows, for training with a frozen encoder. Checking that they are current stalls a GPU."""
         table = self._encodings
         if table is None or table.device != rows.device:
             table = self.encodings()
