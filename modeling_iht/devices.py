@@ -15,6 +15,8 @@ def claim_hardware() -> str:
     wants_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true", "yes")
     if torch.cuda.is_available() and not wants_cpu:
         require_supported_gpu()
+        # cuDNN's attention makes a plan for each new shape, and our batches seldom have one shape twice.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         # A launcher leaves each rank one thread, and a GPU would wait for the paths that validation walks.
         torch.set_num_threads(min(cores_per_rank(), MOST_THREADS_BESIDE_A_GPU))
         return "cuda"

@@ -57,6 +57,11 @@ def test_many_questions_get_what_each_gets_alone_in_any_form(model, monkeypatch,
         assert_alike(model.predict_many(form, **options, batch_size=7), expected)
         assert_alike(complete(form, **options), expected)
     assert_alike(list(complete(iter(QUERIES), **options, batch_size=9)), expected)
+    streamed = datasets.Dataset.from_pandas(frame).to_iterable_dataset()
+    assert_alike(list(complete(streamed, **options)), expected)
+    for blank in ("", pd.NA):
+        filled = [dict.fromkeys(("head", "relation", "tail"), blank) | query for query in QUERIES]
+        assert_alike(model.predict_many(filled, **options), expected)
     assert model.predict_many([]) == complete([]) == complete(frame[:0]) == []
 
 
@@ -79,6 +84,7 @@ def test_a_bad_row_marks_itself_and_spoils_no_other(model):
         "either a head or a tail": {"head": "000"},
         "strings": {"head": ["000"], "relation": "child_of"},
         "cannot read": {"head_text": "肺癌", "relation": "child_of"},
+        "True or False": {"head": "000", "relation": "child_of", "include_known": "False"},
         "at least 1": {"head": "000", "relation": "child_of", "top_k": 0},
         "Unknown entity 'nobody'": {"head": "000", "relation": "child_of", "candidates": ["nobody"]},
     }
@@ -87,6 +93,10 @@ def test_a_bad_row_marks_itself_and_spoils_no_other(model):
     assert_alike(found[::2], model.predict_many(QUERIES[: len(bad)]))
     for (row,), cause in zip(found[1::2], bad, strict=True):
         assert cause in row["error"] and row["id"] is row["score"] is None
+    entities, relations = model.predict_many([QUERIES[0], QUERIES[20]], candidates=["050"])
+    assert entities[0]["id"] == "050" and "Unknown relation" in relations[0]["error"]
+    scored = model.score_triples([("002", "child_of", pd.NA), ("002", "child_of", "050")])
+    assert ["error" in row for row in scored] == [True, False]
     for mistake, cause in [
         ({"queries": QUERIES, "candidates": ["nobody"]}, "Unknown entity"),
         ({"queries": QUERIES, "candidates": "000"}, "a list"),
@@ -203,7 +213,10 @@ def test_the_commands_write_a_line_for_every_row(checkpoint, tmp_path, iht):
     assert "nobody" in failed["error"] and scored == model.score_triples([("002", "child_of", "050")])[0]
     assert "nobody" in iht("score", checkpoint, "--triples", asked).out
     asked.write_text("head,relation,tail\nnobody,child_of,002\n")
-    assert iht("score", checkpoint, "--triples", asked).status == 2
+    assert iht("score", checkpoint, "--triples", asked, "--output_file", out, "--overwrite").status == 2
+    assert len(written()) == 96
+    marriages = iht("score", checkpoint, "--relation", "married to", "--json").json()
+    assert [row["relation"] for row in marriages] == ["married_to"] * 24
 
     assert iht("vectors", checkpoint, "--output_file", tmp_path / "vectors.parquet").status == 0
     frame = pd.read_parquet(tmp_path / "vectors.parquet")

@@ -67,6 +67,45 @@ def test_an_embedding_model_keeps_the_rows_whose_id_and_text_it_knows(graph, enc
         assert torch.equal(before, after)
 
 
+def test_with_no_text_known_rows_stay_and_new_ones_lie_as_far_out(graph, tmp_path):
+    train_kge(graph, "none", tmp_path / "old", max_steps=60)
+    old, grown = AutoModel.from_pretrained(tmp_path / "old"), grown_graph(graph, NEW_TRIPLES, NEW_NAMES)
+    fine_tune(grown, tmp_path / "old", tmp_path / "start", model="transe")
+    table = AutoModel.from_pretrained(tmp_path / "start").entity_table()
+    radii = (table - table.mean(0)).norm(dim=1)
+    assert radii[0].item() == pytest.approx(radii.mean().item(), rel=0.3)  # "!first"
+
+    fine_tune(
+        graph,
+        tmp_path / "old",
+        tmp_path / "part",
+        {"keep": "last"},
+        model="transe",
+        max_steps=1,
+        train_fraction=0.2,
+    )
+    part = AutoModel.from_pretrained(tmp_path / "part")
+    edgeless = np.setdiff1d(np.arange(60), part.graph.trained_entities)
+    assert len(edgeless) and torch.equal(part.entity_table()[edgeless], old.entity_table()[edgeless])
+
+
+def test_on_other_entities_an_embedding_model_reads_its_relations_anew(encoder, tmp_path):
+    train_kge(random_graph(40, 200, 5, seed=0), encoder, tmp_path / "old", model="complex", max_steps=30)
+    fine_tune(random_graph(40, 200, 5, seed=1), tmp_path / "old", tmp_path / "new", model="complex")
+    new = AutoModel.from_pretrained(tmp_path / "new")
+    torch.testing.assert_close(new.relations.weight, new.text.relation_vectors(new.relation_encodings()))
+
+
+def test_tables_go_on_at_their_own_rate_and_a_new_loss_brings_its_margin(graph, tmp_path):
+    before = train_kge(graph, "none", tmp_path / "old", recipe="paper", max_steps=1)["settings"]
+    same, other = (
+        fine_tune(graph, tmp_path / "old", tmp_path / name, settings, model="transe")["settings"]
+        for name, settings in (("same", {}), ("other", {"loss": "max_margin"}))
+    )
+    assert all(same[name] == before[name] for name in ("optimizer", "learning_rate", "loss", "margin"))
+    assert (other["margin"], other["regularization"]) == (4, 0)
+
+
 def test_a_relation_with_another_text_starts_anew_and_text_starts_only_new_ones(graph, checkpoint, tmp_path):
     renamed = graph.with_text(relations={"name": {"child_of": "w5"}})
     fine_tune(renamed, checkpoint, tmp_path, {"relation_init": "text"})

@@ -13,6 +13,7 @@ import pytest
 import torch
 from processes import free_port, on_ranks
 from safetensors.torch import load_file
+from torch.distributed.utils import _to_kwargs
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from toy import (
@@ -37,6 +38,7 @@ from modeling_iht.recipes.families import family_of
 from modeling_iht.training import memory
 from modeling_iht.training.hardware import make_accelerator
 from modeling_iht.training.stage_runner import StageRunner
+from modeling_iht.training.updates import _Objective
 
 
 @pytest.mark.parametrize("trainer", [train_tiny, train_kge])
@@ -112,7 +114,9 @@ def test_a_step_makes_no_call_that_would_wait_for_a_gpu(
     for collator in collators:
         collator.reads_in_place = False
     model.to("meta")
-    model._encodings = model._encodings if model._encodings is None else model._encodings.to("meta")
+    for held in ("_encodings", "anchors"):
+        if getattr(model, held, None) is not None:
+            setattr(model, held, getattr(model, held).to("meta"))
     accelerator = make_accelerator("no", [], Path())
     monkeypatch.setattr(type(accelerator), "device", torch.device("meta"))
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no such device
@@ -160,6 +164,16 @@ def test_lengths_stay_on_the_host_and_a_table_batch_holds_no_vectors(graph, enco
         encoding["labels"]
     )  # only the empty ones
     assert "entity_rows" in table and "entity_vectors" not in table
+
+
+def test_the_lengths_are_out_of_reach_of_ddp(graph, encoder, tmp_path, monkeypatch):
+    given, forward = [], _Objective.forward
+    monkeypatch.setattr(
+        _Objective, "forward", lambda self, batch: given.append(batch) or forward(self, batch)
+    )
+    train_tiny(graph, encoder, tmp_path, max_steps=1)
+    (moved,), _ = _to_kwargs((given[0],), {}, torch.device("meta"), False)  # as DDP does with a GPU's inputs
+    assert moved[0]["entity_lengths"].is_cpu
 
 
 def test_a_table_that_is_too_big_for_the_device_trains_alike(

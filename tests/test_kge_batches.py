@@ -123,4 +123,6 @@ def test_the_table_stage_holds_an_entity_to_its_text_by_how_few_edges_it_has(gra
     batch = stage.feed.make_collator()(Queries.from_triples(graph.train[:1]))
     head = graph.train[0, 0]
     share = 3 / (3 + (graph.train[:, ::2] == head).sum())
-    torch.testing.assert_close(batch["anchors"][0], float(share) * model.entity_table()[head])
+    torch.testing.assert_close(
+        model.anchors[batch["anchor_rows"][0]], float(share) * model.entity_table()[head]
+    )

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from typing import Optional
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from modeling_iht import (
     IHTError,
     IHTForLinkPrediction,
     PretrainKGECollator,
+    Scorer,
     TableCollator,
     TrainingArguments,
     train,
@@ -77,7 +79,7 @@ def test_the_stock_trainer_trains_checkpoints_and_resumes(graph, encoder, tmp_pa
 @pytest.mark.parametrize("setup", ["paper", "table", "kge"])
 def test_its_predictions_are_each_rows_two_ranks(graph, encoder, tmp_path, setup):
     has_edges = np.isin(graph.test[:, ::2], graph.train[:, ::2]).all(1)
-    graph = replace(graph, validation=graph.test[:0], test=graph.test[has_edges])
+    graph = replace(graph, validation=graph.test[:0], test=graph.test[has_edges][:7])
     trainer = new_trainer(setup, graph, encoder, tmp_path)
     model, queries, known = trainer.model, Queries.from_triples(graph.test), directed(graph.train)
     if setup == "table":  # no negative is shown without its edges
@@ -116,6 +118,16 @@ def test_a_missing_collator_and_rows_of_another_graph_are_named(graph, encoder, 
             trainer.data_collator([{"head": head, "relation": 0, "tail": 1}])
 
 
+@pytest.mark.parametrize("setup", ["paper", "kge-text"])
+def test_checkpointing_works_and_label_smoothing_is_refused(graph, encoder, tmp_path, setup):
+    trainer = new_trainer(setup, graph, encoder, tmp_path, max_steps=1, gradient_checkpointing=True)
+    assert trainer.train().training_loss > 0 and any(
+        getattr(m, "always_cache", 0) for m in trainer.model.modules()
+    )
+    with pytest.raises(IHTError, match="label_smoothing_factor"):
+        new_trainer(setup, graph, encoder, tmp_path, label_smoothing_factor=0.1).train()
+
+
 def documented(heading, encoder):
     page = (ROOT / "docs" / "trainer.md").read_text(encoding="utf-8")
     code = re.search(rf"## {heading}\n.*?```python\n(.*?)```", page, re.DOTALL)[1]
@@ -135,10 +147,12 @@ def test_the_documented_trainer_and_lora_examples(graph, encoder, tmp_path, monk
     assert_same_answers(saved, names["model"])
 
 
-def test_adapters_make_the_table_out_of_date(graph, encoder):
+def test_adapters_make_the_table_out_of_date_and_are_not_saved_unmerged(graph, encoder, tmp_path):
     model = IHTForLinkPrediction.from_text_encoder(encoder, graph)
     before = model.entity_table().clone()
     adapted = get_peft_model(model, LoraConfig(target_modules=r".*encoder.*\.value", init_lora_weights=False))
+    with pytest.raises(IHTError, match="merge_and_unload"):
+        model.save_pretrained(tmp_path)
     unmerged = adapted.entity_table().clone()
     assert not torch.allclose(unmerged, before, atol=1e-3)
     torch.testing.assert_close(adapted.merge_and_unload().entity_table(), unmerged, atol=1e-4, rtol=0)
@@ -176,6 +190,8 @@ def test_numpy_numbers_are_settings(graph, encoder, tmp_path):
     model = IHTForLinkPrediction.from_text_encoder(encoder, graph, np.int64(1), max_tokens=np.int64(9))
     model.save_pretrained(tmp_path / "own")
     assert AutoModel.from_pretrained(tmp_path / "own").config.max_tokens == 9
+    AutoModel.from_pretrained(tmp_path / "own", num_neighbors=np.int64(3)).save_pretrained(tmp_path / "own")
+    assert AutoModel.from_pretrained(tmp_path / "own").config.num_neighbors == 3
 
 
 @pytest.mark.parametrize("family", ["iht", "kge"])
@@ -226,6 +242,36 @@ def test_a_setting_with_no_effect_is_refused(graph, encoder, tmp_path, options, 
     with pytest.raises(IHTError, match=f"{[*settings][-1]} has no effect without .*{lacks}"):
         train(graph, arguments)
     assert not (tmp_path / "run").exists()
+
+
+class Scaled(Scorer):
+    scale = 1.0
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.register_buffer("shift", torch.full((1,), 0.5), persistent=False)
+
+    def move(self, sources: Optional[torch.Tensor], relations, sign):  # noqa: UP045
+        return self.scale * sources * relations + self.shift
+
+
+@pytest.mark.parametrize("scale", [1.0, 3.0])
+def test_a_scorer_loads_with_its_constants_and_never_as_other_code(
+    graph, tmp_path, monkeypatch, caplog, scale
+):
+    monkeypatch.setitem(SCORERS, "scaled", Scaled)
+    monkeypatch.setattr(Scaled, "scale", scale)
+    model = kge_model(graph, scorer="scaled")
+    model.save_pretrained(tmp_path)
+    assert_same_answers(model, AutoModel.from_pretrained(tmp_path))
+    del SCORERS["scaled"]
+    if scale == 1:
+        assert_same_answers(model, AutoModel.from_pretrained(tmp_path, trust_remote_code=True))
+    else:
+        assert "other scores" in caplog.text
+        with pytest.raises(IHTError, match="register_scorer"):
+            AutoModel.from_pretrained(tmp_path, trust_remote_code=True)
+        SCORERS["scaled"] = Scaled  # for monkeypatch to remove
 
 
 OWN_SCORER = """

@@ -30,7 +30,7 @@ class PretrainKGECollator(Collator[KGEBatch]):
             Otherwise each query draws its own.
         read: where vectors come from: the "tables", the texts' "tokens", or their frozen "encodings".
         frequency_weights: a triple counts for less the more answers its two queries have.
-        anchors: [entities, width], what the penalty holds the table to, in place of zero.
+        anchored: the penalty holds the table to the model's `anchors`, in place of zero.
         spare_source: under a symmetric relation, a query's own source is none of its shared negatives.
         mask_known: nor are its other training answers. Its own negatives never include them.
         ranks: given the same examples and generator, each makes its own queries' part of one batch.
@@ -43,7 +43,7 @@ class PretrainKGECollator(Collator[KGEBatch]):
         shared: bool = True,
         read: str = "tables",
         frequency_weights: bool = False,
-        anchors: torch.Tensor | None = None,
+        anchored: bool = False,
         spare_source: bool = False,
         mask_known: bool = True,
         ranks: Ranks = ALONE,
@@ -53,7 +53,7 @@ class PretrainKGECollator(Collator[KGEBatch]):
         super().__init__(model.graph, ranks)
         self.num_negatives, self.shared, self.read = num_negatives, shared, read
         self.frequency_weights, self.mask_known = frequency_weights, mask_known
-        self.anchors = None if anchors is None else anchors.detach().float().cpu()
+        self.anchored = anchored
         self.estimates_softmax = model.config.loss == "softmax"
         self.spares_source = self.graph.edges.symmetric_relations if spare_source else None
         self.averages_words = bool(model.config.num_words)
@@ -68,7 +68,7 @@ class PretrainKGECollator(Collator[KGEBatch]):
             self.entity_texts = torch.from_numpy(model.entity_tokens)
             self.relation_texts = None if self.averages_words else torch.from_numpy(model.relation_tokens())
         elif read == "encodings":
-            self.entity_texts = model.encodings().cpu()
+            model.encodings()  # makes sure that they are current
             self.relation_texts = None if self.averages_words else model.relation_encodings().cpu()
 
     def arrays(self, queries: Queries, rng: np.random.Generator) -> Arrays:
@@ -121,7 +121,7 @@ class PretrainKGECollator(Collator[KGEBatch]):
         if self.entity_texts is not None:
             arrays |= self._text_inputs("entity", self.entity_texts.numpy()[entities])
         elif entities is not None:
-            arrays["entity_rows"] = entities
+            arrays["encoding_rows" if self.read == "encodings" else "entity_rows"] = entities
         if self.relation_texts is not None:
             relations, places = np.unique(queries.relations // 2, return_inverse=True)
             arrays["relations"] = 2 * places + queries.relations % 2
@@ -133,8 +133,8 @@ class PretrainKGECollator(Collator[KGEBatch]):
             )
             weights = np.power(counts, -0.5, dtype=np.float32)
             arrays["query_weights"] = weights[mine] / weights.mean()
-        if self.anchors is not None:
-            arrays["anchors"] = self.anchors.numpy()[np.r_[queries.sources, queries.answers]]
+        if self.anchored:
+            arrays["anchor_rows"] = np.r_[queries.sources, queries.answers]
         return arrays
 
     def _text_inputs(self, kind: str, texts: np.ndarray) -> Arrays:

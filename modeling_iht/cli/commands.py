@@ -103,15 +103,11 @@ def predict(arguments: Namespace) -> None:
             results = [model.predict(**asked, **options)]
         else:
             results = model.predict_many(questions, **options, on_progress=bar.update)
+    _count_failures([rows[0] if rows else {} for rows in results], "question")
     if arguments.output_file:
         write_predictions(questions, results, arguments.output_file)
-    _report(
-        arguments,
-        results,
-        [rows[0] if rows else {} for rows in results],
-        "question",
-        partial(tables.many_predictions, questions),
-    )
+    shown = results[0] if arguments.queries is None else results
+    _show_unless_written(arguments, shown, partial(tables.many_predictions, questions))
 
 
 def score(arguments: Namespace) -> None:
@@ -123,12 +119,14 @@ def score(arguments: Namespace) -> None:
         check_answer_file(
             model, arguments.output_file, arguments.overwrite, filter(None, [arguments.triples])
         )
-    total = (len(model.graph.edges) + len(model.graph.held_out)) // 2 if triples is None else len(triples)
-    with _progress(total, "triples") as bar:
-        rows = model.score_triples(triples, on_progress=bar.update)
+    relation = arguments.relation if triples is None else None
+    everything = None if relation else (len(model.graph.edges) + len(model.graph.held_out)) // 2
+    with _progress(everything if triples is None else len(triples), "triples") as bar:
+        rows = model.score_triples(triples, relation=relation, on_progress=bar.update)
+    _count_failures(rows, "triple")
     if arguments.output_file:
         write_scores(rows, arguments.output_file)
-    _report(arguments, rows, rows, "triple", tables.scores)
+    _show_unless_written(arguments, rows, tables.scores)
 
 
 def vectors(arguments: Namespace) -> None:
@@ -140,23 +138,25 @@ def vectors(arguments: Namespace) -> None:
     _show(arguments, result, lambda _: "Wrote {entities:,} vectors of width {width:,}.".format(**result))
 
 
-def _progress(total: int, things: str) -> tqdm:
+def _progress(total: int | None, things: str) -> tqdm:
     return tqdm(total=total, unit=f" {things}", delay=2, leave=False, disable=None)
 
 
-def _report(
-    arguments: Namespace, result: Any, firsts: list[dict], thing: str, as_text: Callable[[Any], str]
-) -> None:
-    """Shows a result that went to no file, and counts the inputs that failed, which `firsts` have marked."""
+def _count_failures(rows: list[dict], thing: str) -> None:
+    """With one row for each input. If all have failed, no file is to be written."""
+    if errors := {number: row["error"] for number, row in enumerate(rows, 1) if "error" in row}:
+        number, message = next(iter(errors.items()))
+        if len(errors) == len(rows):
+            raise IHTError(f"No {thing} has a result. The first: {message}")
+        logger.warning(
+            f"{len(errors):,} of {len(rows):,} {thing}s have an error in place of a result. "
+            f"The first is {thing} {number:,}: {message}"
+        )
+
+
+def _show_unless_written(arguments: Namespace, result: Any, as_text: Callable[[Any], str]) -> None:
     if arguments.json or not arguments.output_file:
         _show(arguments, result, as_text)
-    errors = {number: row["error"] for number, row in enumerate(firsts, 1) if "error" in row}
-    if errors:
-        number, message = next(iter(errors.items()))
-        summary = f"{len(errors):,} of {len(firsts):,} {thing}s have an error in place of a result."
-        if len(errors) == len(firsts):
-            raise IHTError(f"No {thing} has a result. The first: {message}")
-        logger.warning(f"{summary} The first is {thing} {number:,}: {message}")
     if arguments.output_file:
         logger.info(f"Wrote {arguments.output_file}.")
 

@@ -111,9 +111,7 @@ def _add_predict_options(predict: ArgumentParser) -> None:
     )
     predict.add_argument("--tail_text", metavar="TEXT", help="the same for a tail")
     predict.add_argument("--relation", help="id or name; with --queries, of the rows that have none")
-    predict.add_argument(
-        "--queries", metavar="FILE", help="a table of questions, with those options as columns"
-    )
+    predict.add_argument("--queries", metavar="FILE", help="a table of questions, with those five as columns")
     predict.add_argument("--top_k", type=int, default=10, metavar="K")
     predict.add_argument("--include_known", action="store_true", help="also list links that the graph has")
     predict.add_argument("--candidates", nargs="+", metavar="NAME", help="rank only these ids or names")

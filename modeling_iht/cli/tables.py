@@ -47,9 +47,7 @@ def many_predictions(questions: list[dict[str, str]], results: list[list[dict[st
     for question, rows in zip(questions, results, strict=True):
         title = _printable(", ".join(f"{key} {value}" for key, value in question.items()))
         has_failed = rows and "error" in rows[0]
-        parts.append(
-            f"{title}\n{_printable(rows[0]['error'].splitlines()[0]) if has_failed else predictions(rows)}"
-        )
+        parts.append(f"{title}\n{_printable(_cause(rows[0])) if has_failed else predictions(rows)}")
     return "\n\n".join(parts)
 
 
@@ -57,11 +55,16 @@ def scores(rows: list[dict[str, Any]]) -> str:
     lines = [["score", "head", "relation", "tail", ""]]
     for row in rows:
         if "error" in row:
-            lines.append(["", row["head"], row["relation"], row["tail"], row["error"].splitlines()[0]])
+            lines.append(["", *(row[key] or "" for key in ("head", "relation", "tail")), _cause(row)])
         else:
             names = (row[f"{key}_name"] for key in ("head", "relation", "tail"))
             lines.append([f"{row['score']:.2f}", *names, "known" if row["known"] else ""])
     return _table(lines, left_aligned=(1, 2, 3, 4))
+
+
+def _cause(row: dict[str, Any]) -> str:
+    """A failed row's error, without the list of matches that follows it."""
+    return row["error"].splitlines()[0].removesuffix(" Near matches:").replace("Use an id:", "Use an id.")
 
 
 def additions(result: dict[str, Any]) -> str:

@@ -39,6 +39,11 @@ class LinkPredictionPipeline(Pipeline):
         options = self._forward_params | self._sanitize_parameters(**options)[1]
         options["batch_size"] = (self._batch_size or BATCH_SIZE) if batch_size is None else batch_size
         require_count("batch_size", options["batch_size"], 1)
+        if isinstance(options.get("candidates"), Iterator):  # each batch needs them again
+            options["candidates"] = list(options["candidates"])
+        if hasattr(inputs, "select_columns") and not is_table(inputs):  # a streamed Dataset
+            wanted = QUERY_KEYS + OPTION_KEYS
+            return self._as_they_come(({k: row[k] for k in wanted if k in row} for row in inputs), options)
         if isinstance(inputs, Dataset) and not isinstance(inputs, IterableDataset):
             return self._as_they_come(map(inputs.__getitem__, range(len(inputs))), options)  # type: ignore[arg-type]
         if isinstance(inputs, Iterable) and not isinstance(inputs, list | tuple) and not is_table(inputs):

@@ -7,11 +7,20 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from .edges import Queries, sorted_unique
+from .edges import Queries
 from .errors import IHTError
 from .kernels import PLAIN, Kernels
 from .path_evidence import labelled
-from .questions import TRIPLE_KEYS, Options, Question, Reader, question_rows, require_count, triple_rows
+from .questions import (
+    TRIPLE_KEYS,
+    Options,
+    Question,
+    Reader,
+    Shortlists,
+    question_rows,
+    require_count,
+    triple_rows,
+)
 from .scoring import Scoring
 
 Rows = list[dict[str, Any]]
@@ -85,20 +94,32 @@ class AnswersQuestions(PreTrainedModel):
         ]
 
     def score_triples(
-        self, triples: Any = None, *, batch_size: int = BATCH_SIZE, on_progress: Progress | None = None
+        self,
+        triples: Any = None,
+        *,
+        relation: str | None = None,
+        batch_size: int = BATCH_SIZE,
+        on_progress: Progress | None = None,
     ) -> Rows:
         """How likely each (head, relation, tail) is. Without `triples`, the graph's own, least likely first.
 
         Takes ids or names, as sequences, mappings, a DataFrame or a Dataset. A triple that the graph has is
         hidden while it is scored. Returns a row each: ids, names, `known`, and three scores. `tail_score` and
         `head_score` are those of `predict`, and `score` compares across questions. A row that cannot be
-        scored has an `error`.
+        scored has an `error`. `relation` narrows the graph's own triples to those of one relation.
         """
         require_count("batch_size", batch_size, 1)
         if triples is None:
             edges = self.graph.edges.union(self.graph.held_out)[:]
-            found = self._score_rows(edges[edges.relations % 2 == 0].triples(), batch_size, on_progress)
+            is_wanted = edges.relations % 2 == 0
+            if relation is not None:
+                is_wanted = edges.relations == 2 * self.graph.relations.find(relation)
+            found = self._score_rows(edges[is_wanted].triples(), batch_size, on_progress)
             return sorted(found, key=lambda row: row["score"])
+        if relation is not None:
+            raise IHTError(
+                "`relation` chooses among the graph's own triples, so give it or triples, not both."
+            )
         rows = triple_rows(triples)
         reader, results, numbered = Reader(self.graph, rows, self.reads_text), {}, {}
         for place, row in enumerate(rows):
@@ -133,33 +154,31 @@ class AnswersQuestions(PreTrainedModel):
                 continue
             kind = question.options, question.relation < 0, question.text is None
             groups.setdefault(kind, {})[place] = question
-        table = self.entity_table() if groups else None
-        for (chosen, ranks_relations, _), questions in groups.items():
-            try:
-                allowed = self._allowed(chosen, ranks_relations)
-            except IHTError as error:
-                if (chosen.candidates, chosen.candidate_type) == (options.candidates, options.candidate_type):
-                    raise  # the call's mistake, and not a row's
-                answers |= dict.fromkeys(questions, error)
-                continue
-            rank = self._rank_relations if ranks_relations else self._rank_entities
-            kernels = self._kernels_for(len(rows) * (2 * len(self.graph.relations) if ranks_relations else 1))
-            with self.inference():
+        shortlists = {
+            of_relations: Shortlists(
+                vocabulary, (chosen for chosen, kind, _ in groups if kind == of_relations)
+            )
+            for of_relations, vocabulary in ((False, self.graph.entities), (True, self.graph.relations))
+        }
+        table, failures = self.entity_table() if groups else None, []
+        with self.inference():
+            for (chosen, of_relations, _), questions in groups.items():
+                try:
+                    allowed = shortlists[of_relations].allowed_by(chosen)
+                except IHTError as error:
+                    answers |= dict.fromkeys(questions, error)
+                    failures += [error] if chosen == options else []
+                    continue
+                rank = self._rank_relations if of_relations else self._rank_entities
+                kernels = self._kernels_for(
+                    len(rows) * (2 * len(self.graph.relations) if of_relations else 1)
+                )
                 for places in _batches(list(questions), batch_size, on_progress):
                     found = rank([questions[place] for place in places], allowed, table, kernels)
                     answers.update(zip(places, found, strict=True))
+        if failures and len(failures) == len(groups):  # the call's own candidates suit no question
+            raise failures[0]
         return [answers[place] for place in range(len(rows))]
-
-    def _allowed(self, options: Options, of_relations: bool) -> np.ndarray | None:
-        """The ascending rows to choose among. None stands for all."""
-        vocabulary, allowed = self.graph.relations if of_relations else self.graph.entities, None
-        if options.candidates is not None:
-            find = vocabulary.finder(options.candidates)
-            allowed = sorted_unique(np.array([find(label) for label in options.candidates], dtype=np.int64))
-        if options.candidate_type is not None:
-            typed = vocabulary.rows_of_type(options.candidate_type)
-            allowed = typed if allowed is None else np.intersect1d(allowed, typed)
-        return allowed
 
     def _rank_entities(
         self, questions: list[Question], allowed: np.ndarray | None, table: Any, kernels: Kernels

@@ -78,7 +78,7 @@ class LinkPredictorConfig(PreTrainedConfig):
         return {name: getattr(self, name) for name in names if getattr(self, name) != as_read[name]}
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in super().to_dict().items() if name != "_as_read"}
+        return {name: plain(value) for name, value in super().to_dict().items() if name != "_as_read"}
 
     def save_pretrained(self, save_directory: str | Path, *args: Any, **kwargs: Any) -> None:
         super().save_pretrained(save_directory, *args, **kwargs)

@@ -55,7 +55,7 @@ class KGEBatch(TypedDict, total=False):
     entity_rows: Tensor  # [entities] of the table. Without any of the three forms, it is the whole table.
     entity_tokens: Tensor
     entity_lengths: Tensor
-    entity_encodings: Tensor
+    encoding_rows: Tensor  # [entities] of the model's frozen encodings
     word_rows: Tensor  # for word averages: the batch's words, which its tokens then point into
     relation_tokens: Tensor
     relation_lengths: Tensor
@@ -65,7 +65,7 @@ class KGEBatch(TypedDict, total=False):
     candidates: Tensor  # [queries, columns] of the batch's entities. Without it, all of them are.
     log_weights: Tensor  # [queries, columns], the log of how many negatives each stands for. -inf is none.
     query_weights: Tensor  # [queries], their shares of the loss
-    anchors: Tensor  # [2 x queries, width], what the penalty holds the sources and then the answers to
+    anchor_rows: Tensor  # [2 x queries] of the model's `anchors`, for the sources and then the answers
 
 
 @dataclass
@@ -87,10 +87,15 @@ def row_ranks(logits: Tensor, log_weights: Tensor, labels: Tensor) -> Tensor:
     return (scores >= scores.gather(1, labels[:, None])).sum(1).view(2, -1).T
 
 
-def require_collated(batch: Mapping[str, Any], collator: str) -> None:
+def require_collated(batch: Mapping[str, Any], collator: str, lost_labels: bool) -> None:
     if "relations" not in batch:
         raise IHTError(
             f"The model takes a collator's batches. Give a Trainer data_collator={collator}(model)."
+        )
+    if lost_labels:
+        raise IHTError(
+            "The batch has lost its labels, as it does under a Trainer's label_smoothing_factor or "
+            "compute_loss_func. Leave those out: some logits are -inf, so only the model can give a loss."
         )
 
 

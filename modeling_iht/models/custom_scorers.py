@@ -12,34 +12,60 @@ import logging
 import sys
 import textwrap
 from collections.abc import Mapping
+from copy import deepcopy
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from symtable import symtable
 from types import ModuleType
 from typing import Any
+
+import torch
 
 from .checkpoint import CONFIG_FILE, SCORER_FILE, locate
 from .errors import IHTError
 from .overwriting import read_json
 from .scorers import BUILT_IN, SCORERS, Scorer
 
+LAZY_ANNOTATIONS = "from __future__ import annotations"  # so that type hints need nothing imported
+
 logger = logging.getLogger("modeling_iht")
 
 
-def save_scorer(scorer: type[Scorer], folder: Path) -> str:
+def save_scorer(scorer: Scorer, config: Any, folder: Path) -> str:
     """Returns the name of the class that was written. A built-in one needs none."""
-    if scorer in BUILT_IN.values():
+    kind = type(scorer)
+    if kind in BUILT_IN.values():
         return ""
     try:
-        code = "\n\n".join(_definitions({scorer.__name__: scorer}, scorer.__module__, set()))
-    except (OSError, TypeError, ValueError, SyntaxError) as error:
+        code = "\n\n".join([LAZY_ANNOTATIONS, *_definitions({kind.__name__: kind}, kind.__module__, set())])
+        _require_same_moves(scorer, getattr(_run(code), kind.__name__)(config), config)
+    except Exception as error:  # the user's code may raise anything, and must not cost them the weights
         logger.warning(
-            f"The code of {scorer.__name__} cannot be saved ({error}). "
+            f"The code of {kind.__name__} cannot be saved ({error}). "
             "Call register_scorer again before you load this checkpoint."
         )
         return ""
-    (folder / SCORER_FILE).write_text(f"from __future__ import annotations\n\n{code}\n", encoding="utf-8")
-    return scorer.__name__
+    (folder / SCORER_FILE).write_text(f"{code}\n", encoding="utf-8")
+    return kind.__name__
+
+
+@torch.no_grad()
+def _require_same_moves(scorer: Scorer, rebuilt: Scorer, config: Any) -> None:
+    """A class that was changed after its definition, or made by a function, is more than its source."""
+    rebuilt.load_state_dict(scorer.state_dict())
+    device = next(chain(scorer.parameters(), scorer.buffers(), [torch.empty(0)])).device
+    generator, sign = torch.Generator().manual_seed(0), torch.tensor([[1.0], [-1.0]], device=device)
+    sources, relations = (
+        torch.randn(2, width, generator=generator).to(device)
+        for width in (config.width, config.relation_width)
+    )
+    ours, theirs = (
+        each.place(each.move(sources, relations, sign))
+        for each in (deepcopy(scorer).eval(), rebuilt.to(device).eval())
+    )
+    if rebuilt.metric != scorer.metric or not torch.allclose(ours, theirs, rtol=1e-2, atol=1e-5):
+        raise ValueError("its source alone gives other scores")
 
 
 def register_saved_scorer(source: str | Path, hub: dict[str, Any], is_trusted: bool) -> None:
@@ -88,14 +114,21 @@ def _definitions(values: Mapping[str, Any], home: str, done: set[str]) -> list[s
             module = value.__module__.replace(f"{__package__}.", ".")
             statements.append(f"from {module} import {value.__name__} as {name}")
         else:
-            ast.literal_eval(repr(value))  # refuses what its text would not bring back
-            statements.append(f"{name} = {value!r}")
+            statements.append(f"{name} = {_literal(name, value)}")
     return statements
+
+
+def _literal(name: str, value: Any) -> str:
+    try:
+        ast.literal_eval(repr(value))
+    except (ValueError, SyntaxError):
+        raise ValueError(f"it reads {name}, which is no plain constant") from None
+    return repr(value)
 
 
 def _referred_to(source: str, value: Any) -> dict[str, Any]:
     """The global names that a class or function reads. A local of the same name does not count."""
-    tables, names = [symtable(source, "scorer", "exec")], []
+    tables, names = [symtable(f"{LAZY_ANNOTATIONS}\n{source}", "scorer", "exec")], []
     for table in tables:
         tables += table.get_children()
         names += [

@@ -16,6 +16,7 @@ from .edges import mix_bits
 CPU_ACTIVATION_BYTES = 3 << 29
 # For a width of 384 or more. A narrower encoder takes more at once.
 TEXTS_PER_CHUNK = {"cpu": 64, "cuda": 4096}
+TEXTS_PER_SPARING_CHUNK = 128
 # Other encoders may make masks of their own, such as sliding windows, from a plain one.
 TAKE_FINISHED_MASKS = ("bert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta")
 
@@ -59,7 +60,9 @@ class EntityTransformer(nn.Module):
         descending = sorted((counted if lengths is None else lengths).tolist(), reverse=True)
         fitting = self.texts_in_memory()
         cache_gradients = torch.is_grad_enabled() and (self.always_cache or len(tokens) > fitting)
-        size = min(fitting, texts_per_chunk(tokens.device, self.config.encoder_config.hidden_size))
+        size = texts_per_chunk(tokens.device, self.config.encoder_config.hidden_size)
+        if cache_gradients:  # the backward pass then holds one chunk's activations
+            size = min(size, fitting, TEXTS_PER_SPARING_CHUNK if self.always_cache else size)
         encode = partial(checkpoint, self._encode, use_reentrant=False) if cache_gradients else self._encode
         chunks = []
         for start in range(0, len(tokens), size):

@@ -179,7 +179,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             head, relation, tail: the rows that the batch was made from, if it was. `Trainer` hands a collator
                 only the columns that are named here.
         """
-        require_collated(batch, "IHTCollator")
+        require_collated(
+            batch, "IHTCollator", lost_labels=head is not None and labels is None and self.training
+        )
         encoded = self._encode_batch(batch, kernels)
         state, counted = QueryState(batch["relations"], encoded.context_states), batch.get("terms", {})
         lefts, positions, entries = self._term_scores(

@@ -14,6 +14,7 @@ from .ancestry import with_ancestry
 from .answering import AnswersQuestions
 from .edges import Queries
 from .encodings import KeepsEncodings
+from .entity_transformer import EntityTransformer
 from .errors import IHTError
 from .kernels import PLAIN, Kernels
 from .model_graph import ModelGraph
@@ -139,6 +140,12 @@ class LinkPredictor(
                 yield
         finally:
             self.train(was_training)
+
+    def gradient_checkpointing_enable(self, *_: Any, **__: Any) -> None:
+        """Has the text encoder always cache gradients. Otherwise it does so when memory is short."""
+        for module in self.modules():
+            if isinstance(module, EntityTransformer):
+                module.always_cache = True
 
     def _replicate_for_data_parallel(self) -> NoReturn:
         """`Trainer` takes `DataParallel` when it sees several GPUs. That would cut every tensor apart."""

@@ -24,6 +24,7 @@ READOUT_SCALE, GAIN_SCALE, MAX_LOG_TERM = 0.25, 0.1, 30.0
 WALKING = Need(
     "path_bonus, and num_neighbors above 0", lambda recipe: recipe.path_bonus and recipe.num_neighbors
 )
+PATHS = Need("paths of a hop or more", lambda recipe: WALKING.holds(recipe) and recipe.path_hops)
 
 
 class PathFeatures(TypedDict):
@@ -83,7 +84,7 @@ class PathBonus(ScoreTerm):
     class Settings:
         path_bonus: bool = setting(True, "learn a bonus for the source, and for where paths lead")
         path_hops: int = setting(MAX_HOPS, "the longest such path", high=MAX_HOPS, needs=WALKING)
-        path_edges: int = setting(4096, "the budget of a query's walk, in edges", 16, 65536, needs=WALKING)
+        path_edges: int = setting(4096, "the budget of a query's walk, in edges", 16, 65536, needs=PATHS)
 
     def __init__(self, config: Any, context_width: int) -> None:
         super().__init__(config, context_width)

@@ -39,6 +39,9 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
     _supports_sdpa = True
     saves_encodings = False
     inheritance: Any = None  # what `--init_from` knows of the tables' rows, which text must not overwrite
+    anchors: Any = (
+        None  # [entities, width], what a batch with `anchor_rows` has the penalty hold the table to
+    )
 
     def __init__(self, config: PretrainKGEConfig) -> None:
         super().__init__(config)
@@ -98,10 +101,16 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
         config: Any = kwargs.get("config")
         if getattr(config, "scorer_class", "") and type(config) is not cls.config_class:
             kwargs["config"] = cls.config_class.from_dict(config.to_dict())
-        return super()._load(source, *args, **kwargs)
+        loaded = super()._load(source, *args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        # transformers built the scorer with no memory, so any constant tensor in it is not there.
+        scorer = model.config.scorer_type(model.config).to(model.device, model.dtype).eval()
+        scorer.load_state_dict(model.scorer.state_dict())
+        model.scorer = scorer
+        return loaded
 
     def write_files(self, folder: Path, **kwargs: Any) -> None:
-        self.config.scorer_class = save_scorer(type(self.scorer), folder)
+        self.config.scorer_class = save_scorer(self.scorer, self.config, folder)
         super().write_files(folder, **kwargs)
 
     def forward(
@@ -120,7 +129,9 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
             head, relation, tail: the rows that the batch was made from, if it was. `Trainer` hands a collator
                 only the columns that are named here.
         """
-        require_collated(batch, "PretrainKGECollator")
+        require_collated(
+            batch, "PretrainKGECollator", lost_labels=head is not None and labels is None and self.training
+        )
         entities, relation_table = self._batch_vectors(batch, kernels)
         vectors, candidates, config = kernels.vectors, batch.get("candidates"), self.config
         # In 16 bits, the distance between two close vectors would be lost.
@@ -137,14 +148,14 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
             losses, weights = LOSSES[config.loss](logits, labels, config), batch.get("query_weights")
             loss = losses.mean() if weights is None else losses @ weights / len(weights)
             # N3 is for tables. Vectors from text have far fewer weights, and it would only hold them back.
-            from_text = "entity_tokens" in batch or "entity_encodings" in batch
+            from_text = "entity_tokens" in batch or "encoding_rows" in batch
             has_penalty = config.loss == "softplus" or (config.loss == "softmax" and not from_text)
             if has_penalty and config.regularization:
                 answers = labels if candidates is None else candidates.gather(1, labels[:, None])[:, 0]
                 ends = torch.cat([sources, vectors.lookup(entities, answers)])
-                loss = loss + self._penalty(
-                    ends - batch["anchors"] if "anchors" in batch else ends, relations
-                )
+                if "anchor_rows" in batch:
+                    ends = ends - self.anchors.index_select(0, batch["anchor_rows"])
+                loss = loss + self._penalty(ends, relations)
         is_ranked = head is not None and not self.training
         return LinkPredictionOutput(
             loss, logits, row_ranks(logits, batch["log_weights"], labels) if is_ranked else None
@@ -159,8 +170,8 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
             entities = self.text.entity_vectors(
                 self.text(batch["entity_tokens"], batch.get("entity_lengths"))
             )
-        elif "entity_encodings" in batch:
-            entities = self.text.entity_vectors(batch["entity_encodings"])
+        elif "encoding_rows" in batch:
+            entities = self.text.entity_vectors(self.frozen_encodings(batch["encoding_rows"]))
         elif "entity_rows" in batch:
             entities = kernels.vectors.lookup(entities, batch["entity_rows"])
         if "relation_tokens" in batch:
@@ -177,25 +188,25 @@ class PretrainKGEForLinkPrediction(LinkPredictor):
     def training_bytes(self, batch: dict[str, Any]) -> int:
         """In floats: a logit has about 8, a vector that is read 8, and one slice of comparisons 4."""
         queries, columns = batch["log_weights"].shape
-        inputs = (
-            batch[name] for name in ("entity_rows", "entity_tokens", "entity_encodings") if name in batch
-        )
+        inputs = (batch[name] for name in ("entity_rows", "entity_tokens", "encoding_rows") if name in batch)
         vectors = (max(map(len, inputs), default=self.config.num_entities) + 3 * queries) * self.config.width
         return 4 * (8 * queries * columns + 8 * vectors + 4 * SLICE_SIZE["cuda"])
 
     def initialize_tables(self) -> None:
-        """The initialising phase: each table row becomes the vector of its text, unless it is inherited."""
+        """The initialising phase: each table row becomes the vector of its text.
+
+        A model that goes on with its graph keeps the rows that it knows, and places others as `iht add` does.
+        """
         with self.inference():
-            if self.inheritance and self.inheritance.continues:  # new entities go where `iht add` puts them
+            if self.config.encoder_config is not None:
+                self.relations.weight.copy_(self.text.relation_vectors(self.relation_encodings()))
+            if self.inheritance:
                 self.entities.weight.copy_(self.alignment(self.text_vectors()))
+                self.inheritance.fill_known_rows(self, kinds=("entity", "relation"))
             else:
                 self.entities.weight.copy_(self.text_vectors())
                 self.alignment.weight.copy_(torch.eye(self.config.width))
                 self.alignment.bias.zero_()
-            if self.config.encoder_config is not None:
-                self.relations.weight.copy_(self.text.relation_vectors(self.relation_encodings()))
-            if self.inheritance:
-                self.inheritance.fill_known_rows(self, kinds=("entity", "relation"))
 
     def text_vectors(self) -> Tensor:
         """[entities, width], the table as the initialising phase makes it."""

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from .additions import require_text
+from .edges import sorted_unique
 from .errors import IHTError
 from .model_graph import ModelGraph
 from .settings import plain
+from .vocabulary import Vocabulary
 
 TRIPLE_KEYS = ("head", "relation", "tail")
 QUERY_KEYS = (*TRIPLE_KEYS, "head_text", "tail_text")
@@ -28,7 +31,7 @@ class Options:
     top_k: int = 10
     include_known: bool = False
     paths: int = 0
-    candidates: tuple[str, ...] | None = None
+    candidates: frozenset[str] | None = None
     candidate_type: str | None = None
 
     def __post_init__(self) -> None:
@@ -36,12 +39,15 @@ class Options:
         require_count("paths", self.paths, 0)
         if not isinstance(self.candidate_type, str | None):
             raise IHTError(f"candidate_type must be a string, but {self.candidate_type!r} is not.")
-        if self.candidates is not None:
+        if not isinstance(self.include_known, int | np.bool_):
+            raise IHTError(f"include_known must be True or False, not {self.include_known!r}.")
+        if not isinstance(self.candidates, frozenset | None):
             if isinstance(self.candidates, str) or not isinstance(self.candidates, Iterable):
                 raise IHTError(f"candidates must be a list of ids or names, but {self.candidates!r} is not.")
-            object.__setattr__(self, "candidates", tuple(map(plain, self.candidates)))
-            for label in self.candidates:
+            labels = list(map(plain, self.candidates))
+            for label in labels:
                 require_text(label, "A candidate")
+            object.__setattr__(self, "candidates", frozenset(labels))
 
 
 OPTION_KEYS = tuple(field.name for field in fields(Options))
@@ -87,13 +93,33 @@ class Reader:
         return Question(options, relation=directed, text=row[end])
 
     def triple(self, row: Mapping[str, Any]) -> tuple[int, int, int]:
-        if missing := [key for key in TRIPLE_KEYS if row.get(key) in (None, "")]:
+        if missing := [key for key in TRIPLE_KEYS if row.get(key) is None]:
             raise IHTError(f"This triple has no {missing[0]}.")
         return (
             self.find_entity(row["head"]),
             self.find_relation(row["relation"]),
             self.find_entity(row["tail"]),
         )
+
+
+class Shortlists:
+    """Turns the `candidates` and `candidate_type` of one call's options into rows of one vocabulary."""
+
+    def __init__(self, vocabulary: Vocabulary, options: Iterable[Options]) -> None:
+        named = {chosen.candidates for chosen in options if chosen.candidates}
+        self.vocabulary, self.find = vocabulary, vocabulary.finder(chain.from_iterable(named))
+
+    def allowed_by(self, options: Options) -> np.ndarray | None:
+        """Ascending. None stands for all."""
+        allowed = None
+        if options.candidates is not None:
+            allowed = sorted_unique(
+                np.array([self.find(label) for label in sorted(options.candidates)], np.int64)
+            )
+        if options.candidate_type is not None:
+            typed = self.vocabulary.rows_of_type(options.candidate_type)
+            allowed = typed if allowed is None else np.intersect1d(allowed, typed)
+        return allowed
 
 
 def question_rows(queries: Any) -> list[Mapping[str, Any]]:
@@ -105,7 +131,7 @@ def question_rows(queries: Any) -> list[Mapping[str, Any]]:
         if not isinstance(row, Mapping):
             raise IHTError('A query is a mapping, such as {"head": "dog", "relation": "hypernym"}.')
         require_known_keys(row, QUERY_KEYS + OPTION_KEYS)
-    return [{key: None if _is_nan(value) else value for key, value in row.items()} for row in rows]
+    return [{key: _cell(key, value) for key, value in row.items()} for row in rows]
 
 
 def triple_rows(triples: Any) -> list[Mapping[str, Any]]:
@@ -120,10 +146,8 @@ def triple_rows(triples: Any) -> list[Mapping[str, Any]]:
             raise IHTError(
                 f"A triple is a head, a relation and a tail, but {row!r} is not. Give a list of them."
             )
-    return [
-        row if isinstance(row, Mapping) else dict(zip(TRIPLE_KEYS, map(plain, row), strict=True))
-        for row in rows
-    ]
+    cells = (map(row.get, TRIPLE_KEYS) if isinstance(row, Mapping) else row for row in rows)
+    return [dict(zip(TRIPLE_KEYS, map(_cell, TRIPLE_KEYS, values), strict=True)) for values in cells]
 
 
 def is_table(value: Any) -> bool:
@@ -158,20 +182,21 @@ def _table_rows(table: Any, keys: tuple[str, ...]) -> list[Mapping[str, Any]]:
 
 def _column(table: Any, name: str) -> list[Any]:
     column = table[name]
-    if hasattr(column, "isna"):  # pandas has several kinds of missing value
-        return column.astype(object).where(~column.isna(), None).tolist()
     return column.to_pylist() if hasattr(column, "to_pylist") else list(column[:])
 
 
 def _cell(key: str, value: Any) -> Any:
     """As `load_graph` reads a frame: one missing value makes floats of a column of whole numbers."""
     value = plain(value)
-    if _is_nan(value) or (isinstance(value, str) and not value.strip()):
+    if _is_missing(value):
         return None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value) if key in QUERY_KEYS and isinstance(value, int | float) else value
 
 
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float) and math.isnan(value)
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    is_pandas_na = type(value).__name__ == "NAType"  # by name, since a checkpoint's code may lack pandas
+    return is_pandas_na or (isinstance(value, float) and math.isnan(value))

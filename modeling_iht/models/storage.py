@@ -51,6 +51,15 @@ class SavesCheckpoints(PreTrainedModel):
         """
         if kwargs.get("push_to_hub"):
             raise IHTError("Save first, then call model.push_to_hub(repo_id), which uploads every file.")
+        if any(
+            hasattr(module, "active_adapters")
+            for module in self.modules()
+            if not isinstance(module, PreTrainedModel)
+        ):
+            raise IHTError(
+                "This model has peft adapters in it, with which it could not be loaded again. Save what "
+                "get_peft_model returned, or first call its merge_and_unload."
+            )
         if not is_main_process:
             return
         directory = Path(save_directory)

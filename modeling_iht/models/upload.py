@@ -32,6 +32,7 @@ from .checkpoint import (
     locate,
 )
 from .errors import IHTError
+from .settings import plain
 
 Files = Mapping[str, Path | bytes]
 
@@ -286,7 +287,7 @@ class PushesToHub(PreTrainedModel):
         """Changes with the weights, the settings or the graph. It ties a card's figures to their model."""
         stock = {field.name for field in fields(PreTrainedConfig)}
         values = {
-            field.name: getattr(self.config, field.name)
+            field.name: plain(getattr(self.config, field.name))
             for field in fields(self.config)
             if field.name in ALWAYS_IN_FINGERPRINT
             or (

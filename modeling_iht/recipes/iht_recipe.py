@@ -11,7 +11,7 @@ from datasets_scripts import KnowledgeGraph
 
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
-from ..models.path_bonus import WALKING
+from ..models.path_bonus import PATHS
 from ..models.settings import Need, setting
 from ..models.terms import ALL_OFF, TERMS, TermSettings
 from .recipe import Recipe, stage_of
@@ -24,7 +24,10 @@ BOTH_KINDS = Need(
     lambda recipe: TABLE.holds(recipe) and recipe.trains_encoder,
 )
 WALKS_AND_ENCODE_ONCE = Need(
-    "paths and the stage encode_once", lambda recipe: WALKING.holds(recipe) and ENCODE_ONCE.holds(recipe)
+    "paths and the stage encode_once", lambda recipe: PATHS.holds(recipe) and ENCODE_ONCE.holds(recipe)
+)
+WALKS_AND_TABLE = Need(
+    "paths and the stage table", lambda recipe: PATHS.holds(recipe) and TABLE.holds(recipe)
 )
 QUICK_WEIGHTS = Need(
     "a bonus, relation_gates or the cosine",
@@ -76,7 +79,7 @@ class IHTRecipe(TermSettings, Recipe):
     table_batch_size: int = setting(256, "table stage: queries per batch and device", low=1, needs=TABLE)
     table_negatives: int = setting(2048, "table stage: negatives that a batch shares", low=1, needs=TABLE)
     reached_negatives: int = setting(
-        32, "table stage: a query's own negatives, from its walk", low=1, needs=TABLE
+        32, "table stage: a query's own negatives, from its walk", low=1, needs=WALKS_AND_TABLE
     )
     table_share: float = setting(
         0.25, "table stage: its share of --max_minutes", low=0.01, high=0.99, needs=BOTH_KINDS

@@ -13,10 +13,10 @@ from ..models.edges import EdgeIndex
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.kge_losses import LOSSES
-from ..models.scorers import SCORERS, scorer_title
+from ..models.scorers import BUILT_IN, SCORERS, scorer_title
 from ..models.settings import Need, setting
 from .kge_paper import nearest_benchmark, paper_settings
-from .recipe import TRAINED_ENCODER, Recipe, stage_of
+from .recipe import TRAINED_ENCODER, TRANSFORMER, Recipe, stage_of
 
 STAGE_KINDS = ("encoder", "projection", "words", "table")
 DEFAULT_WIDTH = 256
@@ -43,6 +43,13 @@ CLUSTER_EPOCHS = Need(
 )
 DISTANCE = Need(
     "a scorer that measures a distance", lambda recipe: len(set(SCORERS[recipe.scorer].metrics)) > 1
+)
+RANDOM_START = Need("word-average, or no text encoder", lambda recipe: not TRANSFORMER.holds(recipe))
+RANGE = Need(
+    "a BERT-like text encoder, or a scorer with phases",
+    lambda recipe: (
+        TRANSFORMER.holds(recipe) or recipe.scorer not in BUILT_IN or SCORERS[recipe.scorer].rotates
+    ),
 )
 MARGIN = Need("another loss than softmax", lambda recipe: recipe.loss != "softmax")
 ADVERSARIAL = Need("the loss self_adversarial", lambda recipe: recipe.loss == "self_adversarial")
@@ -79,8 +86,12 @@ class KGERecipe(Recipe):
     )
     norm: int = setting(2, "of the distance, in TransE, RotatE and pRotatE", choices=(1, 2), needs=DISTANCE)
     reciprocal: bool = setting(True, "give a relation a vector for each direction")
-    vector_range: float = setting(1.0, "scales the encoder's tanh, and is a phase of pi", low=1e-6)
-    init_range: float = setting(1e-3, "how far from zero a table starts without text", low=1e-9)
+    vector_range: float = setting(
+        1.0, "scales the encoder's tanh, and is a phase of pi", low=1e-6, needs=RANGE
+    )
+    init_range: float = setting(
+        1e-3, "how far from zero a table starts without text", low=1e-9, needs=RANDOM_START
+    )
 
     loss: str = setting("softmax", "what a query's negatives cost", choices=tuple(LOSSES))
     margin: float = setting(0.0, "gamma, in every loss but softmax", needs=MARGIN)

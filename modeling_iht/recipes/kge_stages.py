@@ -18,7 +18,7 @@ from ..ranks import ALONE, Ranks
 from .kge_recipe import KGERecipe
 from .stage import TRAINED_PER_VALIDATED, Rates, Stage, encoder_weights
 from .transfer import Inheritance
-from .untrained_entities import place_untrained_entities
+from .untrained_entities import place_at_random, place_untrained_entities
 
 TIME_SHARES = {"encoder": 0.25, "projection": 0.2, "words": 0.3, "table": 0.55}
 CHEAP_STEPS_PER_ENCODER_STEP = 20
@@ -39,7 +39,12 @@ def build_model(
         inheritance = Inheritance.of(model, init_from)
         inheritance.fill_shared(model)
         inheritance.fill_known_rows(model)
-        model.inheritance = inheritance
+        # On other entities, the text stages lay the tables out anew, and old rows would not fit in.
+        if inheritance.continues or not model.reads_text:
+            model.inheritance = inheritance
+        if not model.reads_text:
+            is_known = inheritance.old_rows["entity"] >= 0
+            place_at_random(model.entities.weight, np.flatnonzero(~is_known), np.flatnonzero(is_known))
     return model
 
 
@@ -78,10 +83,10 @@ def build_stages(
         sampler = partial(TripleSampler if shared else QuerySampler, graph.edges, size, seed)
 
         def make_collator() -> PretrainKGECollator:
-            is_anchored = name == "table" and recipe.anchor_edges and model.reads_text
-            anchors = text_anchors(model, recipe.anchor_edges) if is_anchored else None
+            is_anchored = name == "table" and recipe.anchor_edges > 0 and model.reads_text
+            model.anchors = text_anchors(model, recipe.anchor_edges) if is_anchored else None
             return PretrainKGECollator(
-                model, negatives, shared, read, anchors=anchors, ranks=sharing, **options
+                model, negatives, shared, read, anchored=is_anchored, ranks=sharing, **options
             )
 
         usual: dict[str, Any] = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ import torch
 from ..evaluation.matching import as_arrow
 from ..models.ancestry import graph_of
 from ..models.base_config import LinkPredictorConfig
-from ..models.checkpoint import FORMAT_VERSION, WEIGHTS_FILE, locate, read_tensors
+from ..models.checkpoint import FORMAT_VERSION, RECORD_FILE, WEIGHTS_FILE, locate, read_tensors
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
+from ..models.overwriting import read_json
 from ..models.text_encoder import fetch_config, load_tokenizer
 from ..models.vocabulary import Vocabulary
 
@@ -23,6 +25,16 @@ SHAPING_SETTINGS = {
     "iht": ("pooling", "similarity", "context_layers", "context_width", "residual_query"),
     "pretrain_kge": ("pooling", "dimension", "reciprocal", "vector_range"),
 }
+# How an embedding model's tables were trained. Vectors of its size may not bear the default's rate.
+OF_A_TABLE_STAGE = (
+    "optimizer",
+    "learning_rate",
+    "negative_sampling",
+    "negatives",
+    "frequency_weights",
+    "anchor_edges",
+)
+OF_A_LOSS = ("margin", "regularization", "negative_sampling", "negatives", "anchor_edges")
 
 
 def checkpoint_config(source: str, model: str, chosen: dict[str, Any]) -> LinkPredictorConfig:
@@ -54,14 +66,31 @@ def required_settings(source: str, config: LinkPredictorConfig) -> dict[str, Any
     return _settings_of(config, SHAPING_SETTINGS[config.model_type]) | {"text_encoder": encoder}
 
 
-def continued_settings(config: LinkPredictorConfig, recipe_settings: Collection[str]) -> dict[str, Any]:
-    """The defaults of a run that goes on with the checkpoint's own graph, so that it starts as that ended."""
-    settings = _settings_of(config, [entry.name for entry in fields(config) if entry.name in recipe_settings])
+def continued_settings(
+    source: str, config: LinkPredictorConfig, names: Collection[str], chosen: dict[str, Any]
+) -> dict[str, Any]:
+    """The defaults of a run that goes on with the checkpoint's own graph, so that it starts as that ended.
+
+    `names` are all the recipe's settings.
+    """
+    settings = _settings_of(config, [entry.name for entry in fields(config) if entry.name in names])
     if config.model_type == "pretrain_kge":
+        settings |= _recorded_settings(source, OF_A_TABLE_STAGE)
+        if chosen.get("loss", config.loss) != config.loss:  # it brings its own
+            settings = {name: value for name, value in settings.items() if name not in OF_A_LOSS}
         return settings | {"stages": "table"}  # the others only serve to start the tables
     if not settings["num_neighbors"]:  # iHT-E becomes iHT-G wherever it can
         del settings["num_neighbors"]
     return settings
+
+
+def _recorded_settings(source: str, names: Collection[str]) -> dict[str, Any]:
+    """None, if a user's own loop made the checkpoint."""
+    try:
+        recorded = read_json(Path(locate(source, RECORD_FILE, {}))).get("settings", {})
+    except IHTError:
+        return {}
+    return {name: recorded[name] for name in names if name in recorded}
 
 
 def _settings_of(config: LinkPredictorConfig, names: Collection[str]) -> dict[str, Any]:

@@ -19,17 +19,16 @@ def place_untrained_entities(model: PretrainKGEForLinkPrediction) -> None:
     distance: left small, such an entity would be close to everything.
     """
     table, trained = model.entities.weight, model.graph.trained_entities
-    untrained = torch.from_numpy(np.setdiff1d(np.arange(len(table)), trained, assume_unique=True)).to(
-        table.device
-    )
-    sample = torch.from_numpy(trained[:: -(-len(trained) // MAX_FITTED_ENTITIES)]).to(table.device)
-    present = table[sample]
-    centre = present.mean(0)
-    radius = (present - centre).norm(dim=1).mean()
+    is_placed = np.ones(len(table), dtype=bool)
+    is_placed[trained] = False
+    if model.inheritance:  # an earlier run has trained those that it knows
+        is_placed &= model.inheritance.old_rows["entity"] < 0
     if not model.reads_text:
-        noise = torch.randn(len(untrained), table.shape[1], generator=torch.Generator().manual_seed(0))
-        table[untrained] = centre + radius * torch.nn.functional.normalize(noise).to(table.device)
+        place_at_random(table, np.flatnonzero(is_placed), trained)
         return
+    untrained, sample = torch.from_numpy(np.flatnonzero(is_placed)).to(table.device), _sample(trained)
+    present = table[sample]
+    centre, radius = _spread(present)
     encodings = model.encodings()
     first = model.text.entity_vectors(encodings[sample])
     first_centre = first.mean(0)
@@ -43,3 +42,22 @@ def place_untrained_entities(model: PretrainKGEForLinkPrediction) -> None:
     model.alignment.weight.copy_(linear.T)
     model.alignment.bias.copy_(centre - first_centre @ linear)
     table[untrained] = model.alignment(model.text.entity_vectors(encodings[untrained]))
+
+
+@torch.no_grad()
+def place_at_random(table: torch.Tensor, rows: np.ndarray, others: np.ndarray) -> None:
+    """As far from the centre of the `others` as those are."""
+    if len(others):
+        centre, radius = _spread(table[_sample(others)])
+        noise = torch.randn(len(rows), table.shape[1], generator=torch.Generator().manual_seed(0))
+        table[rows] = centre + radius * torch.nn.functional.normalize(noise).to(table.device)
+
+
+def _sample(rows: np.ndarray) -> np.ndarray:
+    return rows[:: -(-len(rows) // MAX_FITTED_ENTITIES)].copy()
+
+
+def _spread(vectors: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Their centre, and their mean distance from it."""
+    centre = vectors.mean(0)
+    return centre, (vectors - centre).norm(dim=1).mean()

@@ -19,7 +19,7 @@ from .hardware import fast_encoding
 from .heap import keep_free_memory, release_free_memory
 from .interrupts import deferred_interrupts
 from .losses import Losses, require_finite
-from .memory import advice_for, naming_what_to_lower
+from .memory import OUTSIDE_A_STEP, advice_for, naming_what_to_lower
 from .reporter import Reporter
 from .run_state import RunState, StateFolder, load_model_tensors, model_tensors
 from .shared_arrays import SharedArrays, table_name
@@ -132,7 +132,7 @@ class Loop:
     def _runner(self, stage: Stage) -> StageRunner:
         state, scaler = self.state, self.accelerator.scaler
         saved = self.folder.read_tensors() if state.stage_step else None
-        if saved and scaler and state.scaler:
+        if scaler and state.scaler:
             scaler.load_state_dict(state.scaler)
         seed = state.plan.choices.seed
         return StageRunner(
@@ -201,7 +201,8 @@ class Loop:
         if self.validator is None:
             return
         started = time.time()
-        metrics = self.validator(self._encode)
+        with naming_what_to_lower("validating", OUTSIDE_A_STEP):
+            metrics = self.validator(self._encode)
         mrr = metrics["mrr"]
         self.budget.ranking_seconds = ESTIMATE_MARGIN * (time.time() - started)
         state.validated_step, state.validated_progress = state.step, state.progress

@@ -16,6 +16,10 @@ USABLE_SHARE = 0.85  # the rest is for CUDA, for NCCL, and for gaps between bloc
 # A trained weight has a gradient and two moments, a copy in 16 bits, and one for the exchange between ranks.
 COPIES_OF_A_TRAINED_WEIGHT = 4.5
 LEAST_TEXTS_AT_ONCE = 32
+OUTSIDE_A_STEP = (
+    "Free the device of other jobs and --resume, or start anew with fewer --validation_candidates, or with a "
+    "smaller --text_encoder or --dimension."
+)
 
 
 def lasting_bytes(model: LinkPredictor, stage: Stage) -> int:

@@ -100,7 +100,7 @@ def _new_recipe(
         required, defaults = required_settings(source, config), {"text_prefix": config.text_prefix}
         is_continued = parent is not None and continues(parent, model_graph)
         if is_continued and choices.recipe == "default":
-            defaults = continued_settings(config, family.recipe_class.settings())
+            defaults = continued_settings(source, config, family.recipe_class.settings(), chosen)
             if is_inductive(graph):
                 defaults.pop("num_neighbors", None)
     # Beside --max_steps the minutes are only a limit, and say nothing of how long the run is.

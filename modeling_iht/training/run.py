@@ -19,7 +19,7 @@ from .budget import Budget
 from .fitting import fit_to_budget
 from .hardware import describe_hardware, make_accelerator, repeatable
 from .loop import Loop, OnValidation
-from .memory import naming_what_to_lower
+from .memory import OUTSIDE_A_STEP, naming_what_to_lower
 from .output import check_inputs, check_output, finished_record, save_model
 from .planning import check_same_run, make_plan
 from .refit import refit
@@ -28,7 +28,6 @@ from .run_state import RunState, StateFolder
 from .shared_arrays import SharedArrays
 
 Dataset = Any  # a KnowledgeGraph, whatever `load_graph` takes, or a function that gives either
-OUTSIDE_A_STEP = "Lower --validation_candidates, or take a smaller --text_encoder or --dimension."
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +87,7 @@ class _Run:
         folder = StateFolder(self.directory)
         with ExitStack() as stack:
             self.ranks.on_first(lambda: stack.enter_context(folder.claimed()))
-            with naming_what_to_lower("setting up, validating or saving", OUTSIDE_A_STEP):
+            with naming_what_to_lower("setting up or saving", OUTSIDE_A_STEP):
                 record = self._train_and_save(folder, SharedArrays(folder.path, self.ranks))
             self.accelerator.free_memory()  # first, since Windows cannot delete arrays that are mapped
             self.ranks.on_first(folder.remove)

@@ -1,7 +1,9 @@
 """From a batch to new weights, on every rank: by AdamW on whole weights, or on the rows that it touched."""
 
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Protocol
 
 import torch
@@ -38,7 +40,7 @@ class _Objective(torch.nn.Module):
         super().__init__()
         self.model, self.kernels = model, kernels
 
-    def forward(self, batch: Tensors) -> torch.Tensor:
+    def forward(self, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
         return self.model(**batch, kernels=self.kernels).loss
 
 
@@ -66,7 +68,8 @@ class DenseUpdates:
 
     def add_gradient(self, batch: Tensors, weight: float, is_last: bool) -> torch.Tensor:
         with nullcontext() if is_last else self.accelerator.no_sync(self.objective):
-            loss = self.objective(batch) * weight
+            # DDP would move every tensor of a plain dict to the device, the texts' lengths too.
+            loss = self.objective(MappingProxyType(batch)) * weight
             self.accelerator.backward(loss)
         return loss.detach()
 
