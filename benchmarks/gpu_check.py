@@ -192,11 +192,10 @@ def count_waits(runner):
 
 
 def print_table(rows):
-    papers = {}  # each family's first row is the paper's batch for its encoder
+    papers = {}  # the paper's runs come first. An embedding model's has a table stage of its own.
     for row in rows:
-        row["x the paper's"] = row["queries/s"] / papers.setdefault(
-            row["model"].startswith("iHT"), row["queries/s"]
-        )
+        like = "iHT" if row["model"].startswith("iHT") else "table" if row["stage"] == "table" else "text"
+        row["x the paper's"] = row["queries/s"] / papers.setdefault(like, row["queries/s"])
     print("\n" + "".join(f"{name:>18}" for name in rows[0]))
     for row in rows:
         print("".join(f"{cell:>18}" if isinstance(cell, str) else f"{cell:>18,.1f}" for cell in row.values()))

@@ -1,5 +1,6 @@
 """What keeps a GPU busy, and what happens when the hardware says no. None of it needs a GPU."""
 
+import inspect
 import os
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from toy import (
     train_kge,
     train_tiny,
 )
+from transformers.models.mpnet.modeling_mpnet import MPNetEncoder
 
 from modeling_iht import IHTError, TrainingArguments, devices, train
 from modeling_iht.batches.collator import Collator
@@ -108,6 +110,8 @@ def test_a_step_makes_no_call_that_would_wait_for_a_gpu(
     graph, tmp_path, monkeypatch, name, recipe, encoder_type, settings
 ):
     """A "meta" tensor has no values, so reading one, or a shape that depends on one, fails."""
+    if encoder_type == "mpnet" and ".to(x.device)" in inspect.getsource(MPNetEncoder.compute_position_bias):
+        pytest.xfail("this release of transformers makes MPNet's position bias on the CPU")
     encoder = encoder_type if encoder_type == "word-average" else save_tiny_encoder(tmp_path, encoder_type)
     recipe, model, stages = stages_of(graph, name, recipe, {"text_encoder": encoder} | settings)
     collators = [stage.feed.make_collator() for stage in stages]
