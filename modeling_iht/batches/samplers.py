@@ -150,7 +150,11 @@ class ClusterSampler:
         turns, most = self.used[found] + rng.random(len(found)), MAX_TRIPLES_PER_ENTITY * self.batch_entities
         waiting_first = np.argsort(turns)[:most]
         asked = edges[found[waiting_first]]
-        reverses = edges.positions(Queries(asked.answers, asked.relations ^ 1, asked.sources))
+        # In ascending order, each search finds most of its way still in the processor's cache.
+        reverse = Queries(asked.answers, asked.relations ^ 1, asked.sources)
+        reverses = edges.positions(
+            reverse[np.argsort(reverse.sources * 2 * edges.num_relations + reverse.relations)]
+        )
         subgraph = Subgraph(
             entities, clusters, triples, triples[waiting_first], np.r_[found[waiting_first], reverses]
         )

@@ -12,6 +12,7 @@ EDGES_EXAMINED_PER_ENTITY = 64
 # A cluster would rather grow along an edge that is still waiting for its turn, which counts 1.
 USED_EDGE_GAIN = 0.25
 TAKEN = -2
+FILTER_SIZE = 1 << 19
 EDGES_READ_PER_SEARCH = 16  # in the time of one binary search
 
 
@@ -74,8 +75,10 @@ def edges_among(
     An edge is looked for from its end of lower degree, so a hub only looks for larger hubs.
     """
     by_degree = np.argsort(starts[entities + 1] - starts[entities], kind="mergesort")
+    # Most edges lead elsewhere. This small table says so for nearly all, without a read from main memory.
+    may_be_inside = np.zeros(FILTER_SIZE, np.bool_)
     for turn, place in enumerate(by_degree):
-        slots[entities[place]] = turn
+        slots[entities[place]], may_be_inside[entities[place] % FILTER_SIZE] = turn, True
     found = []
     for turn, place in enumerate(by_degree):
         entity = entities[place]
@@ -88,9 +91,9 @@ def edges_among(
             first_turn = turn + relation % 2
             if position - start <= EDGES_READ_PER_SEARCH * len(larger):
                 for edge in range(start, position):
-                    other_turn = slots[codes[edge] - first_code]
-                    if other_turn >= first_turn:
-                        found.append((place, relation, by_degree[other_turn], edge))
+                    target = codes[edge] - first_code
+                    if may_be_inside[target % FILTER_SIZE] and slots[target] >= first_turn:
+                        found.append((place, relation, by_degree[slots[target]], edge))
             else:
                 for other in by_degree[first_turn:]:
                     edge = position_of(codes, start, position, first_code + entities[other])
@@ -100,7 +103,7 @@ def edges_among(
         slots[entity] = -1
     triples, positions = np.empty((len(found), 3), np.int64), np.empty(len(found), np.int64)
     for row in range(len(found)):
-        source, relation, target, edge = found[row]
-        head, tail = (target, source) if relation % 2 else (source, target)
+        source, relation, end, edge = found[row]
+        head, tail = (end, source) if relation % 2 else (source, end)
         triples[row, 0], triples[row, 1], triples[row, 2], positions[row] = head, relation // 2, tail, edge
     return triples, positions
