@@ -77,7 +77,7 @@ def build_stages(
             if name == "table"
             else (recipe.text_steps, recipe.text_epochs, recipe.text_batch_size, recipe.text_negatives)
         )
-        size = min(size, queries)
+        size, prefix = min(size, queries), "" if name == "table" else "text_"
         ranked_share = min(1.0, (size * shared + negatives) / entities)
         validation_cost = 2 * len(validation) / 3 / ranked_share  # in queries trained, which cost three times
         sampler = partial(TripleSampler if shared else QuerySampler, graph.edges, size, seed)
@@ -91,9 +91,7 @@ def build_stages(
 
         usual: dict[str, Any] = {
             "feed": Feed(sampler, make_collator, accumulation, is_shared=recipe.split_batches),
-            "size_flags": "--batch_size or --negatives"
-            if name == "table"
-            else "--text_batch_size or --text_negatives",
+            "size_flags": f"--{prefix}batch_size or --{prefix}negatives",
             "reads_encodings": read != "tokens",
             "texts_per_step": 0,
             "ranked_share": ranked_share,

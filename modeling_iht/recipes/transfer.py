@@ -85,7 +85,7 @@ def continued_settings(
 
 
 def _recorded_settings(source: str, names: Collection[str]) -> dict[str, Any]:
-    """None, if a user's own loop made the checkpoint."""
+    """Empty, if a user's own loop made the checkpoint."""
     try:
         recorded = read_json(Path(locate(source, RECORD_FILE, {}))).get("settings", {})
     except IHTError:
@@ -141,10 +141,8 @@ class Inheritance:
         counts = {"entity": len(parent.entities), "relation": len(parent.relations)}
         if getattr(model.config, "num_words", 0):
             old, new = load_tokenizer(source, None, {}).get_vocab(), model.tokenizer.get_vocab()
-            rows["word"], counts["word"] = (
-                np.array([old.get(word, -1) for word in sorted(new, key=new.get)]),
-                len(old),
-            )
+            rows["word"] = np.array([old.get(word, -1) for word in sorted(new, key=new.get)])
+            counts["word"] = len(old)
         if model.config.encoder_config is None and not any((found >= 0).any() for found in rows.values()):
             raise IHTError(f"{source} has no text encoder, so all that it knows is bound to its own graph.")
         # Read and not mapped, since the run may outlive the file.
@@ -164,8 +162,6 @@ class Inheritance:
         for name, (kind, blocks) in model.graph_weights().items():
             if kind and kind in kinds and name in own and name in self.weights:
                 rows = torch.from_numpy(self.old_rows[kind])
-                old, new = (
-                    self.weights[name].view(blocks, self.old_counts[kind], -1),
-                    own[name].view(blocks, len(rows), -1),
-                )
+                old = self.weights[name].view(blocks, self.old_counts[kind], -1)
+                new = own[name].view(blocks, len(rows), -1)
                 new[:, rows >= 0] = old[:, rows[rows >= 0]].to(new)

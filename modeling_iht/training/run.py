@@ -126,6 +126,10 @@ class _Run:
                 self._announce(state, model)
                 loop.run(self.arguments.save_steps)
                 kept_step = state.step if state.best_step is None else state.best_step
+                if state.step and not kept_step:
+                    reporter.say(
+                        "No step validated better than the checkpoint's own weights, so those are kept."
+                    )
                 if state.plan.choices.refit:
                     refit(loop)
                 record = self._record(state, kept_step)

@@ -82,9 +82,8 @@ class StageRunner:
             batch = to_device(loaded.batch, device)
             if self.activations:
                 self.activations.fit(batch)
-            seed_device(
-                device, [self.seed, self.number, index * self.ranks.count + self.ranks.index]
-            )  # dropout
+            place = index * self.ranks.count + self.ranks.index
+            seed_device(device, [self.seed, self.number, place])  # for dropout
             losses.append(
                 self.updates.add_gradient(batch, loaded.weight / batches, is_last=index == batches - 1)
             )
