@@ -116,7 +116,8 @@ def test_a_loss_is_its_formula_and_ignores_masked_candidates(name, temperature):
 def test_the_penalties_are_n3_from_the_anchor_and_mean_squares(graph, loss, shared):
     model = kge_model(graph, scorer="complex", loss=loss)
     anchors, queries = torch.randn_like(model.entities.weight), Queries.from_triples(graph.train[:3])
-    batch = PretrainKGECollator(model, 5, shared, anchors=anchors)(queries)
+    model.anchors = anchors
+    batch = PretrainKGECollator(model, 5, shared, anchored=anchors is not None)(queries)
     without = model(**batch).loss.item()
     model.config.regularization = 0.3
     moved = (model.entities.weight - anchors).detach()
