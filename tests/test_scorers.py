@@ -117,7 +117,7 @@ def test_the_penalties_are_n3_from_the_anchor_and_mean_squares(graph, loss, shar
     model = kge_model(graph, scorer="complex", loss=loss)
     anchors, queries = torch.randn_like(model.entities.weight), Queries.from_triples(graph.train[:3])
     model.anchors = anchors
-    batch = PretrainKGECollator(model, 5, shared, anchored=anchors is not None)(queries)
+    batch = PretrainKGECollator(model, 5, shared, anchored=True)(queries)
     without = model(**batch).loss.item()
     model.config.regularization = 0.3
     moved = (model.entities.weight - anchors).detach()
