@@ -94,7 +94,7 @@ def test_beside_max_steps_ample_minutes_change_no_setting(graph, encoder, tmp_pa
 def test_max_steps_counts_over_all_stages(graph, encoder, tmp_path, steps):
     assert train_tiny(graph, encoder, tmp_path, max_steps=steps)["steps"] == steps
     initial = IHTForLinkPrediction.from_text_encoder(
-        encoder, graph, pooling="mean", similarity="cosine", max_tokens=24
+        encoder, graph, pooling="mean", similarity="cosine", max_tokens=32
     )
     assert torch.equal(AutoModel.from_pretrained(tmp_path).entity_table(), initial.entity_table()) == (
         steps == 0
@@ -132,8 +132,7 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
     sparse, dense = random_graph(200, 400, 0), random_graph(30, 1500, 0)
     assert default(dense).table_share > default(sparse).table_share > default(sparse, minutes=60).table_share
     short, long = default(sparse, minutes=10), default(sparse, minutes=20)
-    assert long.max_tokens > short.max_tokens and long.encoder_learning_rate < short.encoder_learning_rate
-    assert default(dense, minutes=20).max_tokens == short.max_tokens
+    assert replace(long, table_share=short.table_share) == short  # the minutes never change the model
     assert default(replace(dense, name="WN18RR")) == default(dense)
     assert "-base" in default(sparse, on_gpu=True).text_encoder
     for graph, first in ((sparse, "encode_once"), (dense, "table")):
@@ -142,7 +141,7 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
             worded = replace(graph, entities=graph.entities.set_column(2, "description", column))
             assert default(worded).stage_kinds[0] == expected
     inductive = split_by_entities(dense, seed=0)
-    assert default(inductive).word_bonus and long.word_bonus and not short.word_bonus
+    assert default(inductive).word_bonus and not short.word_bonus
     assert default(inductive).table_share == default(sparse).table_share
     assert default(inductive).batch_entities < default(sparse).batch_entities
     assert default(inductive, on_gpu=True).batch_entities == default(sparse, on_gpu=True).batch_entities
@@ -151,7 +150,7 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
 def test_a_large_table_is_encoded_in_8_bits_unless_that_is_turned_off(graph, encoder, tmp_path, monkeypatch):
     if not int8.is_available():
         pytest.skip("needs an x86 CPU")
-    monkeypatch.setattr("modeling_iht.training.hardware.LEAST_WORK_FOR_INT8", 0)
+    monkeypatch.setattr("modeling_iht.kernels.precision.LEAST_WORK_FOR_INT8", 0)
     for choice in (True, False):
         train_tiny(graph, encoder, tmp_path / str(choice), {"int8_encoding": choice}, max_steps=3)
         model = AutoModel.from_pretrained(tmp_path / str(choice))

@@ -15,22 +15,15 @@ from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
 
 from ..devices import claim_hardware, cores_per_rank
+from ..kernels.precision import encoding_in, encoding_precision, fastest_precision
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..recipes.recipe import Recipe
 from ..recipes.stage import Stage
 
-LEAST_WORK_FOR_INT8 = 4000 * 6 * 384**2  # entities x layers x width x width: some 10 seconds
 # A bf16 product is compiled and kept for each shape. Batches vary, so the usual 1,024 fill over a gigabyte.
 CACHED_PRODUCTS = 192
 MOST_WORKERS = 16
-
-
-def fastest_precision(on_gpu: bool) -> str:
-    """bf16 only where there are units for it: without them it is up to 100 times slower than fp32."""
-    if on_gpu:
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
 
 
 class _ParallelOptions(DistributedDataParallelKwargs):
@@ -118,16 +111,9 @@ def repeatable(enabled: bool) -> Iterator[None]:
 
 
 def fast_encoding(accelerator: Accelerator, model: LinkPredictor, recipe: Recipe) -> AbstractContextManager:
-    """The quickest precision for encoding the table. A small one is not worth the rounding of 8 bits."""
-    in_fp32_on_cpu = accelerator.device.type == "cpu" and accelerator.mixed_precision == "no"
-    if in_fp32_on_cpu and getattr(recipe, "int8_encoding", False):
-        from ..kernels import int8  # numba is slow to import
-
-        encoder = model.config.encoder_config
-        work = len(model.graph.entities) * encoder.num_hidden_layers * encoder.hidden_size**2
-        if work >= LEAST_WORK_FOR_INT8 and int8.is_available():
-            return int8.int8_products(model.text_model()[0])
-    return accelerator.autocast()
+    """The quickest precision for encoding the table."""
+    allows_int8 = getattr(recipe, "int8_encoding", False)
+    return encoding_in(encoding_precision(model, accelerator.mixed_precision, allows_int8), model)
 
 
 def describe_hardware(accelerator: Accelerator) -> str:
