@@ -46,6 +46,7 @@ class IHTRecipe(TermSettings, Recipe):
     family = "iHT"
     known_stages = STAGE_KINDS
 
+    max_tokens: int = setting(32, "tokens of an entity's text", low=3)
     similarity: str = setting("cosine", "how queries and entities are compared", choices=("dot", "cosine"))
     num_neighbors: int = setting(4, "neighbours in a query's context; 0 is iHT-E", high=512)
     early_fusion: bool = setting(False, "give the entity Transformer the relation too")
@@ -87,6 +88,9 @@ class IHTRecipe(TermSettings, Recipe):
     min_steps: int = setting(
         100, "a stage that trains the encoder takes this many, a table stage 4 times", low=1
     )
+    patience: int = setting(
+        2, "with no limit given, a stage ends after this many validations without a gain; 0 is never"
+    )
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
     bonus_learning_rate: float = setting(
@@ -123,6 +127,7 @@ PAPER = IHTRecipe(
     stages="paper",
     total_batch_size=2048,
     min_steps=1,
+    patience=0,
     stretch=1.0,
     learning_rate=5e-4,
     encoder_learning_rate=3e-5,
@@ -135,7 +140,6 @@ DENSE = 16  # edges an entity
 MOST_TRIPLES = {"encode_once_epochs": 40e6, "table_epochs": 10e6}
 DEFAULT_ON_GPU = {
     "text_encoder": "sentence-transformers/all-mpnet-base-v2",
-    "max_tokens": 32,
     "batch_entities": 1024,
     "encode_once_epochs": 20,
     "table_batch_size": 1024,
@@ -146,9 +150,6 @@ DEFAULT_ON_GPU = {
 INDUCTIVE_ON_CPU = {"batch_entities": 96, "encoder_learning_rate": 1e-4}
 # Whatever loads the model indexes its texts anew, which takes some seconds at this size.
 MOST_ENTITIES_FOR_WORDS = 250_000
-# With time for many passes, the usual rate would have the encoder learn a sparse graph's edges by heart.
-LONG_ON_CPU = {"max_tokens": 40, "encoder_learning_rate": 1e-4}
-LONG_MINUTES, ENTITIES_PER_LONG_MINUTE = 15, 3000
 
 
 def is_inductive(graph: KnowledgeGraph) -> bool:
@@ -183,11 +184,9 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
         # Until the rest has learned which relations text cannot answer, the encoder would lower the loss
         # by making all vectors alike, and so lose what the descriptions say about the other relations.
         fitted["stages"] = "table,encode_once,table"
-    long_minutes = max(LONG_MINUTES, graph.num_entities / ENTITIES_PER_LONG_MINUTE)
-    is_long = (minutes or 0) >= long_minutes and density < DENSE and not on_gpu
-    # Shared words slow a table step, and beside paths they pay in a short run only on some graphs.
-    fitted["word_bonus"] = (inductive or is_long) and graph.num_entities <= MOST_ENTITIES_FOR_WORDS
-    on_cpu = (LONG_ON_CPU if is_long else {}) | (INDUCTIVE_ON_CPU if inductive else {})
+    # Shared words slow a table step, and beside paths they pay only on some graphs.
+    fitted["word_bonus"] = inductive and graph.num_entities <= MOST_ENTITIES_FOR_WORDS
+    on_cpu = INDUCTIVE_ON_CPU if inductive else {}
     recipe = IHTRecipe().updated(fitted | (DEFAULT_ON_GPU if on_gpu else on_cpu))
     most = {name: round(triples / len(graph.train), 2) for name, triples in MOST_TRIPLES.items()}
     return recipe.updated({name: min(epochs, getattr(recipe, name)) for name, epochs in most.items()})

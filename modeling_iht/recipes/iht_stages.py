@@ -64,6 +64,7 @@ def build_stages(
             queries_per_step=math.ceil(queries_per_step),
             table_texts=table_texts,
             steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * validated_texts / texts),
+            patience=recipe.patience,
             **parts,
         )
 
@@ -126,6 +127,7 @@ def build_stages(
             queries_per_step=math.ceil(size / ranks.count) * accumulation,
             table_texts=0,
             steps_per_validation=math.ceil(TRAINED_PER_VALIDATED * 2 * len(validation) * ranked / size),
+            patience=recipe.patience,
             ranked_share=min(1.0, recipe.table_negatives / entities),
         )
 

@@ -29,10 +29,12 @@ class Stage:
         texts_per_step, queries_per_step: roughly what one rank does in a step, to plan the time by.
         table_texts: what one rank must encode before the stage's weights can be validated or saved.
         steps_per_validation: the fewest steps between validations, so that these stay a small cost.
+        patience: in a run with no limit, it ends after this many validations without a gain. 0 is never.
         ranked_share: at most this share of the entities is scored for a query.
         stretches: whether it may take more than `steps` to fill `--max_minutes`.
         is_mostly_walking: making a batch costs a CPU as much as the step, so half of its cores do that.
         make_row_optimizer: if given, each weight is a table whose touched rows it updates. Else AdamW runs.
+        begin: readies the model, once, before the stage's first step.
         settle: brings the weights that follow from the trained ones up to date. Training reads none of them.
     """
 
@@ -48,10 +50,12 @@ class Stage:
     queries_per_step: int
     table_texts: int
     steps_per_validation: int
+    patience: int = 0
     ranked_share: float = 1.0
     stretches: bool = True
     is_mostly_walking: bool = False
     make_row_optimizer: Callable[[torch.Tensor], RowOptimizer] | None = None
+    begin: Callable[[], None] = lambda: None
     settle: Callable[[], None] = lambda: None
 
     @property

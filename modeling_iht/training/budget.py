@@ -16,7 +16,8 @@ from ..recipes.stage import Stage
 from .hardware import fast_encoding
 
 # Forward and backward take three times an encoding, and gradient caching adds one more.
-TRAINING_COST = 4
+USUAL_TRAINING_COST, TRAINING_COST = 3, 4
+VALIDATIONS_PER_STAGE = 6
 ESTIMATE_MARGIN = 1.1
 # For saving and exiting, and for a launcher's own start.
 SPARE_SECONDS, SPARE_SHARE = 3.0, 0.015
@@ -33,6 +34,7 @@ class Budget:
     seconds: float = math.inf
     seconds_per_text: float = 0.0
     seconds_per_query: float = 0.0
+    seconds_per_reading: float = 0.0  # the part of that which comes before any candidate is scored
     ranking_seconds: float = 0.0
     saving_seconds: float = 0.0
     refit_seconds: float = 0.0
@@ -51,6 +53,14 @@ class Budget:
         texts = self.encoding_seconds(stage.texts_per_step)
         queries = stage.queries_per_step * stage.ranked_share
         return TRAINING_COST * (texts + queries * self.seconds_per_query * stage.reads_encodings)
+
+    def expected_seconds(self, stage: Stage) -> float:
+        """For all its steps and validations, if no limit cuts it short. It is a guess, and no bound."""
+        scoring = (self.seconds_per_query - self.seconds_per_reading) * stage.ranked_share
+        query = self.seconds_per_reading + scoring * stage.reads_encodings
+        step = stage.texts_per_step * self.seconds_per_text + stage.queries_per_step * query
+        validations = np.clip(stage.steps // max(1, stage.steps_per_validation), 1, VALIDATIONS_PER_STAGE)
+        return USUAL_TRAINING_COST * step * stage.steps + validations * self.closing_seconds([stage])
 
     def closing_seconds(self, stages: list[Stage]) -> float:
         """What it takes to encode and validate at the end of each stage."""
@@ -88,8 +98,11 @@ def measure_encoding(accelerator: Accelerator, model: LinkPredictor, recipe: Rec
     return Ranks.current().numbers((time.perf_counter() - started) / len(rows)).max()
 
 
-def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
-    """Seconds to rank one query against all entities, from one batch against one block of a mock table."""
+def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> tuple[float, float]:
+    """Seconds to read one query, and to both read it and rank all entities.
+
+    They come from one batch against one block of a mock table.
+    """
     edges, entities = model.graph.edges, len(model.graph.entities)
     queries = edges[
         np.linspace(0, len(edges) - 1, 32 if accelerator.device.type == "cpu" else 512, dtype=int)
@@ -104,8 +117,10 @@ def measure_ranking(accelerator: Accelerator, model: LinkPredictor) -> float:
             vectors.cpu()
             encoded = time.perf_counter()
             (model.score(vectors, block, FAST) >= 0).sum(1).cpu()
-            seconds.append(encoded - started + (time.perf_counter() - encoded) * entities / len(block))
-    return Ranks.current().numbers(min(seconds) / len(queries)).max()
+            reading, scoring = encoded - started, (time.perf_counter() - encoded) * entities / len(block)
+            seconds.append((reading, reading + scoring))
+    reading, ranking = Ranks.current().numbers(*np.min(seconds, axis=0) / len(queries)).max(axis=0)
+    return reading, ranking
 
 
 @dataclass(frozen=True)

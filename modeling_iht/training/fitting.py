@@ -53,7 +53,7 @@ def fit_to_budget(
         arrays.share_tokens(model, reporter.counter("tokenizing", len(graph.entities)))
     budget.saving_seconds = estimate_saving(model)
     budget.seconds_per_text = measure_encoding(accelerator, model, plan.recipe)
-    budget.seconds_per_query = measure_ranking(accelerator, model)
+    budget.seconds_per_reading, budget.seconds_per_query = measure_ranking(accelerator, model)
     budget.refit_seconds = refit_seconds(graph, budget) if plan.choices.refit else 0.0
     ranked_share = min(len(validation.candidates), plan.recipe.validation_candidates) / len(graph.entities)
     seconds_per_triple = 2 * budget.seconds_per_query * ranked_share / ranks.count
@@ -104,14 +104,30 @@ def _build_stages(plan: RunPlan, model: LinkPredictor, validation: np.ndarray, r
     ]
 
 
+def expected_seconds(state: RunState, setup: Setup, budget: Budget) -> float:
+    """Roughly how long the rest of a run takes, if it has no limit and every stage gains to its end."""
+    stages = [budget.expected_seconds(stage) for stage in setup.stages[state.stage :]]
+    done = state.progress * stages[0] if stages else 0.0
+    opening = _opening_seconds(state, setup.model, setup.stages, budget)
+    return opening + sum(stages) - done + budget.saving_seconds
+
+
+def _opening_seconds(state: RunState, model: LinkPredictor, stages: list[Stage], budget: Budget) -> float:
+    """What comes before the first step."""
+    validates = state.plan.validates_start
+    if state.step or (stages and not stages[0].reads_encodings and not validates):
+        return 0.0
+    encoding = budget.encoding_seconds(len(model.graph.entities) / Ranks.current().count)
+    return encoding + budget.ranking_seconds * validates
+
+
 def _fewer_layers(
     state: RunState, model: LinkPredictor, stages: list[Stage], budget: Budget, reporter: Reporter
 ) -> int | None:
     """How many of its layers the encoder can keep, if not all. Refuses a budget that is too small even so."""
     plan, ranks, remaining = state.plan, Ranks.current(), stages[state.stage :]
     needed = budget.closing_seconds(remaining) + sum(map(budget.step_seconds, remaining))
-    if not state.step and (not stages or stages[0].reads_encodings or plan.continues):
-        needed += budget.encoding_seconds(len(model.graph.entities) / ranks.count)
+    needed += _opening_seconds(state, model, stages, budget)
     left = ranks.numbers(budget.left()).min()
     layers = getattr(model.config.encoder_config, "num_hidden_layers", 1)
     may_cut = not plan.recipe.entity_layers and not plan.choices.init_from and not state.step and layers > 1

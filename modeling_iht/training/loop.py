@@ -14,7 +14,7 @@ from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
 from ..recipes.recipe import Recipe
 from ..recipes.stage import Stage
-from .budget import ESTIMATE_MARGIN, Budget, StageClock
+from .budget import ESTIMATE_MARGIN, VALIDATIONS_PER_STAGE, Budget, StageClock
 from .hardware import fast_encoding
 from .heap import keep_free_memory, release_free_memory
 from .interrupts import deferred_interrupts
@@ -25,7 +25,6 @@ from .run_state import RunState, StateFolder, load_model_tensors, model_tensors
 from .shared_arrays import SharedArrays, table_name
 from .stage_runner import StageRunner
 
-VALIDATIONS_PER_STAGE = 6
 # A state is saved as often as keeps saving under 1/50 of the time, but not more than every few seconds.
 WORK_PER_SAVE, MIN_SECONDS_BETWEEN_SAVES = 50, 5.0
 SECONDS_BETWEEN_RELEASES = 20
@@ -64,8 +63,8 @@ class Loop:
         elif self.model.reads_text and (not self.stages or self.stages[0].reads_encodings):
             self._encode_graph()
             self.model.initialize_tables()
-        # The checkpoint's own weights are the first to beat, so that going on never ends worse than it began.
-        if self.state.plan.continues and not self.state.step:
+        # The start is the one to beat, so that a run never ends worse than it began.
+        if self.state.plan.validates_start and not self.state.step:
             self._validate(None)
         self.run_stages(save_steps)
 
@@ -79,16 +78,19 @@ class Loop:
             if state.validated_step < state.step:
                 self._validate(stage)
             # The next stage goes on from this one's best weights, not from ones that have overfitted.
-            self._restore_best(after_step=state.step - state.stage_step)
+            if state.best_step is not None and state.best_step > state.step - state.stage_step:
+                self._restore(state.best_step)
             state.begin_next_stage()
             if state.stage < len(self.stages):
                 self._save()
-        self._restore_best(after_step=-1)
+        self._restore(state.kept_step)
         self._encode_graph()
         self.model.requires_grad_(True).eval()
 
     def _take_steps(self, stage: Stage, save_steps: int | None) -> None:
         state, choices = self.state, self.state.plan.choices
+        if not state.stage_step:
+            stage.begin()
         if stage.reads_encodings:
             self._encode_graph()
         if state.stage_length not in (0, stage.steps) and choices.max_steps is None:
@@ -121,7 +123,8 @@ class Loop:
                 if validates:
                     runner.pause()
                     self._validate(stage)
-                if saves:
+                    self._end_if_no_longer_gaining(stage)
+                if saves or state.progress >= 1:
                     self._save(runner)
                 if stop:
                     self.reporter.say(f"Stopped and saved at step {state.step}. Continue with --resume.")
@@ -179,13 +182,21 @@ class Loop:
         is_cheap = state.step - state.validated_step >= stage.steps_per_validation
         return self.validator is not None and is_time and is_cheap
 
+    def _end_if_no_longer_gaining(self, stage: Stage) -> None:
+        """A limit is the user's word on how long to train, and rates that fall with it may yet gain."""
+        state = self.state
+        may_end = stage.patience and self.recipe.keep == "best" and not state.plan.choices.has_limit
+        if may_end and state.validations_without_gain() >= stage.patience:
+            self.reporter.say(f"{self._label()} no longer gains, so it ends here.")
+            state.progress = 1.0
+
     def _encode_graph(self) -> None:
         if self.model.reads_text and self.model.current_encodings() is None:
             self.model.set_encodings(self._encode(None))
 
     def _encode(self, rows: np.ndarray | None) -> torch.Tensor:
         started, total = time.time(), len(self.model.graph.entities if rows is None else rows)
-        self.arrays.keep_tables(table_name(self.model, rows), self.state.best_table)
+        self.arrays.keep_tables(table_name(self.model, rows), self.state.best_table, self.state.start_table)
         with fast_encoding(self.accelerator, self.model, self.recipe):
             encodings = self.arrays.encode(self.model, rows, self.reporter.counter("encoding", total))
         self.state.spend("encoding", time.time() - started)
@@ -219,14 +230,21 @@ class Loop:
         among = f" among {metrics['candidates']:,} sampled candidates" if metrics["sampled"] else ""
         self.reporter.say(f"{when}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}{among}")
         if self.recipe.keep == "best" and mrr >= state.best_mrr:
-            state.best_mrr, state.best_step = mrr, state.step
-            state.best_table = table_name(self.model) if self.model.reads_text else None
-            self.ranks.on_first(lambda: self.folder.write_best(state.step, model_tensors(self.model)))
+            self._remember(mrr)
         if on_validation := self.on_validation:
             self.ranks.on_first(lambda: _ignoring_result(on_validation, entry | metrics))
 
-    def _restore_best(self, after_step: int) -> None:
-        if (step := self.state.best_step) is not None and after_step < step < self.state.step:
+    def _remember(self, mrr: float) -> None:
+        """Keeps the present weights and their table, as the start or as the best that has been trained."""
+        state, table = self.state, table_name(self.model) if self.model.reads_text else None
+        if state.step:
+            state.best_mrr, state.best_step, state.best_table = mrr, state.step, table
+        else:
+            state.start_mrr, state.start_table = mrr, table
+        self.ranks.on_first(lambda: self.folder.write_best(state.step, model_tensors(self.model)))
+
+    def _restore(self, step: int) -> None:
+        if step < self.state.step:
             load_model_tensors(self.model, self.folder.read_best(step))
 
     def _save(self, runner: StageRunner | None = None) -> None:

@@ -20,6 +20,10 @@ class Choices:
     max_minutes: float | None = None
     refit: bool = False
 
+    @property
+    def has_limit(self) -> bool:
+        return self.max_steps is not None or self.max_minutes is not None
+
 
 @dataclass(frozen=True)
 class RunPlan:
@@ -46,6 +50,11 @@ class RunPlan:
     @property
     def family(self) -> Family:
         return family_of(self.choices.model)
+
+    @property
+    def validates_start(self) -> bool:
+        """Whether the model can answer before any step, and so is the one to beat."""
+        return self.continues
 
     @property
     def seconds(self) -> float:

@@ -19,6 +19,16 @@ def clock_time(seconds: float) -> str:
     return tqdm.format_interval(max(0.0, seconds))
 
 
+def rough_time(seconds: float) -> str:
+    """With no more digits than a guess deserves."""
+    minutes = round(seconds / 60)
+    if minutes < 2:
+        return "about a minute" if minutes else "under a minute"
+    if minutes >= 120:
+        return f"about {round(minutes / 60)} hours"
+    return f"about {minutes if minutes < 20 else 5 * round(minutes / 5)} minutes"
+
+
 class Reporter:
     """A terminal gets one line that is redrawn; a log file gets a new line now and then."""
 

@@ -16,14 +16,14 @@ from ..models.link_predictor import LinkPredictor
 from ..ranks import Ranks
 from .arguments import TrainingArguments
 from .budget import Budget
-from .fitting import fit_to_budget
+from .fitting import expected_seconds, fit_to_budget
 from .hardware import describe_hardware, make_accelerator, repeatable
 from .loop import Loop, OnValidation
 from .memory import OUTSIDE_A_STEP, naming_what_to_lower
 from .output import check_inputs, check_output, finished_record, save_model
 from .planning import check_same_run, make_plan
 from .refit import refit
-from .reporter import Reporter, clock_time
+from .reporter import Reporter, clock_time, rough_time
 from .run_state import RunState, StateFolder
 from .shared_arrays import SharedArrays
 
@@ -124,11 +124,16 @@ class _Run:
             )
             with reporter.tracking(asdict(state.plan.recipe)):
                 self._announce(state, model)
+                if not state.plan.choices.has_limit:
+                    reporter.say(
+                        f"This should take {rough_time(expected_seconds(state, setup, budget))}. "
+                        "--max_minutes sets another length."
+                    )
                 loop.run(self.arguments.save_steps)
-                kept_step = state.step if state.best_step is None else state.best_step
+                kept_step = state.kept_step
                 if state.step and not kept_step:
                     reporter.say(
-                        "No step validated better than the checkpoint's own weights, so those are kept."
+                        "No step validated better than the start, so the model is saved as it began."
                     )
                 if state.plan.choices.refit:
                     refit(loop)

@@ -36,6 +36,9 @@ class RunState:
 
     `steps_credit` is added to `stage_step` where a resume has changed the stage's `stage_length`, as another
     number of ranks or another batch size does.
+
+    The `best_` fields are for trained weights alone, since stages go on from those. The weights that the run
+    began with have the `start_` fields, if it may fall back to them.
     """
 
     plan: RunPlan
@@ -52,9 +55,23 @@ class RunState:
     best_mrr: float = -1.0
     best_step: int | None = None
     best_table: str | None = None
+    start_mrr: float | None = None
+    start_table: str | None = None
     seconds_spent: dict[str, float] = field(default_factory=dict)
     scaler: dict[str, Any] = field(default_factory=dict)
     history: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def kept_step(self) -> int:
+        """The step whose weights the run would save if it ended now."""
+        if self.start_mrr is not None and self.start_mrr > self.best_mrr:
+            return 0
+        return self.step if self.best_step is None else self.best_step
+
+    def validations_without_gain(self) -> int:
+        """How many of this stage's have come after its best one."""
+        mrrs = [entry["mrr"] for entry in self.history if entry["step"] > self.step - self.stage_step]
+        return len(mrrs) - 1 - mrrs.index(max(mrrs)) if mrrs else 0
 
     def spend(self, on: str, seconds: float) -> None:
         self.seconds_spent[on] = self.seconds_spent.get(on, 0.0) + seconds
@@ -119,7 +136,7 @@ class StateFolder:
     def write(self, state: RunState, tensors: Tensors) -> None:
         self._write(STATE_FILE, tensors, {"state": json.dumps(asdict(state))})
         for path in self.path.glob("best-*"):
-            if path.name != _best_file(state.best_step):
+            if path.name not in (_best_file(0), _best_file(state.best_step)):
                 path.unlink()
 
     def read_best(self, step: int) -> Tensors:
