@@ -36,7 +36,7 @@ def suggestion(rank, head="dog", relation="is_a", tail="animal", name=str, **fie
         "probability": 0.25,
         "answer_probability": 0.5,
         "score": -1.5,
-        "paths": [{"weight": 0.75, "triples": path}],
+        "paths": [{"weight": 0.75, "triples": path, "rule": None}],
         "similar": [triple("other", relation, tail, name)],
     } | fields
 

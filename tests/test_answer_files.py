@@ -81,9 +81,9 @@ def test_every_question_gets_a_line_for_each_answer_or_else_one(tmp_path, ending
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_paths_are_nested_or_else_text(tmp_path, ending):
-    paths = [{"weight": 0.75, "triples": [triple("a", "r", "b"), triple("b", "s", "c")]}]
+    paths = [{"weight": 0.75, "triples": [triple("a", "r", "b"), triple("b", "s", "c")], "rule": "r, then s"}]
     write_predictions([{}, {}], [[FAILURE], [answer("c", paths=paths)]], path := tmp_path / f"out{ending}")
-    expected = paths if ending in (".parquet", ".jsonl") else "a —r→ b; b —s→ c (weight 0.75)"
+    expected = paths if ending in (".parquet", ".jsonl") else "a —r→ b; b —s→ c [r, then s] (weight 0.75)"
     assert [line[-2] for line in lines(path)] == ["paths", None, expected]
 
 

@@ -38,7 +38,9 @@ def predictions(rows: list[dict[str, Any]]) -> str:
             steps = ", ".join(
                 "({head_name}, {relation_name}, {tail_name})".format(**step) for step in path["triples"]
             )
-            lines.append(["", f"+{path['weight']:.2f}", "", f"  by {steps}"])
+            reasons = filter(None, [steps and f"by {steps}", path.get("rule")])
+            for weight, reason in zip([f"+{path['weight']:.2f}", ""], reasons, strict=False):
+                lines.append(["", weight, "", f"  {reason}"])
     return _table([["rank", "score", "id", "name"], *lines], left_aligned=(2, 3))
 
 

@@ -16,7 +16,7 @@ ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".ttl")
 # Leading apostrophes count too, so that a reader can always take one away and get the very text back.
 FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 TRIPLES_TYPE = pa.list_(pa.struct([(column, pa.string()) for column in LABELS]))
-PATHS_TYPE = pa.list_(pa.struct([("weight", pa.float64()), ("triples", TRIPLES_TYPE)]))
+PATHS_TYPE = pa.list_(pa.struct([("weight", pa.float64()), ("triples", TRIPLES_TYPE), ("rule", pa.string())]))
 
 
 def check_destination(path: str | Path) -> None:

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .exports import parquet_schema
 from .suggestion_columns import COLUMNS, FIGURES
 
 # A decision typed into an evidence cell would not fit these. The second ending is a workbook's.
-PATHS = re.compile(r"(.*→.*(\(weight \S+\)|… \[cut]))?", re.DOTALL)
+PATHS = re.compile(r"(.*(\(weight \S+\)|… \[cut]))?", re.DOTALL)
 SIMILAR = re.compile(r"(.*→.*)?", re.DOTALL)
 # Excel, LibreOffice and openpyxl each put their own name or version here when they save.
 XLSXWRITER_MARKS = (b"<Application>Microsoft Excel</Application>", b"<AppVersion>12.0000</AppVersion>")
@@ -77,10 +78,15 @@ def _are_our_rows(rows: Iterable[Sequence[Any]]) -> bool:
 def _is_our_parquet(path: Path) -> bool:
     with path.open("rb") as file:
         table = pq.ParquetFile(file)
-        if not table.schema_arrow.equals(parquet_schema()):
+        if not _without_paths(table.schema_arrow).equals(_without_paths(parquet_schema())):
             return False
         ranks = table.read(columns=["rank"])["rank"].to_pylist()
     return ranks == list(range(1, len(ranks) + 1))
+
+
+def _without_paths(schema: pa.Schema) -> pa.Schema:
+    """Those of release 0.1.0 have no `rule`."""
+    return schema.remove(schema.names.index("paths"))
 
 
 def _is_our_report(path: Path) -> bool:

@@ -17,7 +17,10 @@ def triple_text(triple: Row) -> str:
 
 
 def path_text(path: Row) -> str:
-    return f"{'; '.join(map(triple_text, path['triples']))} (weight {path['weight']:.3g})"
+    """A reason has the triples of a path, a `rule` in words, or both."""
+    steps, rule = "; ".join(map(triple_text, path["triples"])), path.get("rule")
+    reason = f"{steps} [{rule}]" if steps and rule else steps or rule
+    return f"{reason} (weight {path['weight']:.3g})"
 
 
 def paths_text(paths: Sequence[Row]) -> str:
