@@ -190,7 +190,8 @@ def test_only_new_texts_are_encoded_and_no_label_is_searched_for_alone(checkpoin
 def test_the_command_saves_a_whole_checkpoint_that_can_grow_again(checkpoint, dataset, add, iht, tmp_path):
     larger = tmp_path / "larger"
     done = add(checkpoint, larger, "--json", triples="head,relation,tail\n007,child_of,w110 w1\n")
-    assert done.json() == {"added_entities": 1, "added_triples": 1, "entities": 61, "notes": []}
+    counts = {"added_entities": 1, "added_relations": 0, "added_triples": 1, "entities": 61}
+    assert done.json() == counts | {"notes": []}
     more = "id,name\nNaN,w201 w2\n"
     assert "already holds a model" in add(larger, larger, entities=more).err
     assert "now has 62 entities" in add(larger, larger, "--overwrite", entities=more).out

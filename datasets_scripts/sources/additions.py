@@ -23,7 +23,7 @@ def read_additions(
 
     Args:
         entities: Any table with an id or a name column, or lines of id, tab and text. Without an id
-            column, the names are the ids.
+            column, the names are the ids. None lists no entity.
 
     Returns:
         The entities (id, name, description, type, synonyms) and the (head, relation, tail) ids, each
@@ -34,7 +34,7 @@ def read_additions(
     """
     options = ReadOptions(**reading)
     with SourceReader(options) as reader:
-        nodes = reader.read(reader.expand(entities, "entity"))
+        nodes = [] if entities is None else reader.read(reader.expand(entities, "entity"))
         links = [] if triples is None else reader.read_edges(reader.expand(triples))
         require_one_text(nodes, TEXT_NAMES, joined(fragment.entity_ids for fragment in nodes))
         # In one file that holds both, the edges were not dropped.

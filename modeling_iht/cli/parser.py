@@ -75,9 +75,9 @@ def build_parser() -> ArgumentParser:
 
     _add_suggest_options(command("suggest", commands.suggest, "List the graph's likeliest missing links."))
 
-    add = command("add", commands.add, "Give a model new entities and edges, with no training.")
+    add = command("add", commands.add, "Give a model new entities, relations and edges, with no training.")
     _add_model(add)
-    add.add_argument("--entities", required=True, metavar="FILE", help="a table of id, name and description")
+    add.add_argument("--entities", metavar="FILE", help="a table of id, name and description")
     add.add_argument("--triples", metavar="FILE", help="edges of new or old entities, by id or exact name")
     add.add_argument("--output_dir", required=True, metavar="DIR")
     add.add_argument("--overwrite", action="store_true", help="replace the model in DIR, which may be MODEL")

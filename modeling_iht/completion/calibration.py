@@ -44,10 +44,10 @@ class Calibration:
         )
 
     def link_probabilities(self, found: Candidates, relations: int) -> np.ndarray:
-        return expit(_link_features(found, relations) @ np.array(self.link))
+        return _probabilities(_link_features(found, relations), self.link)
 
     def answer_probabilities(self, found: Candidates, relations: int) -> np.ndarray:
-        return expit(_answer_features(found, relations) @ np.array(self.answer))
+        return _probabilities(_answer_features(found, relations), self.answer)
 
 
 def fit_sharpness(answers: Answers, true: EdgeIndex) -> float:
@@ -82,6 +82,11 @@ def reliability(claimed: np.ndarray, is_right: np.ndarray) -> dict[str, Any]:
         "error": sum(b["queries"] * abs(b["claimed"] - b["observed"]) for b in bins) / len(claimed),
         "error_by_chance": sum(expected_miss(int(b["queries"]), b["claimed"]) for b in bins) / len(claimed),
     }
+
+
+def _probabilities(features: sparse.csr_array, weights: list[float]) -> np.ndarray:
+    """A relation that was added after the fit has no offset of its own."""
+    return expit(features @ np.pad(weights, (0, features.shape[1] - len(weights))))
 
 
 def _link_features(found: Candidates, relations: int) -> sparse.csr_array:

@@ -1,4 +1,4 @@
-"""Giving a trained model new entities and edges."""
+"""Giving a trained model new entities, relations and edges."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -8,9 +8,10 @@ import torch
 from transformers import PreTrainedModel
 
 from .errors import IHTError
+from .label_search import fold
 from .model_graph import ModelGraph
 from .readability import UNKNOWN_IN_ONE_TEXT, read
-from .vocabulary import COLUMNS, Vocabulary
+from .vocabulary import COLUMNS, MAX_CANDIDATES_SHOWN, Vocabulary
 
 STRING_KEYS = (*COLUMNS, "type")
 TEXTS_PER_BLOCK = 1 << 12
@@ -23,7 +24,7 @@ class AddsEntities(PreTrainedModel):
 
     def add_entities(
         self,
-        entities: Iterable[Mapping[str, Any]],
+        entities: Iterable[Mapping[str, Any]] = (),
         triples: Iterable[Sequence[str]] = (),
         on_progress: Callable[[int], Any] | None = None,
     ) -> dict[str, Any]:
@@ -31,11 +32,12 @@ class AddsEntities(PreTrainedModel):
 
         An entity is a mapping of `id`, and `name` or `description` or both. It may have a `type`, and a list
         of `synonyms`. A triple is (head, relation, tail), each an id or an exact name, and may join old
-        entities as well as new ones.
-        Returns the counts `added_entities`, `added_triples` and `entities`, and `notes` for the user.
+        entities as well as new ones. Its relation may be new if the model has `graph_counts`.
+        Returns the counts `added_entities`, `added_relations`, `added_triples` and `entities`, and `notes`
+        for the user.
         """
         old = self.graph
-        graph, notes = enlarged(old, entities, triples)
+        graph, notes = enlarged(old, entities, triples, getattr(self.config, "graph_counts", False))
         rows = range(len(old.entities), len(graph.entities))
         parts = [self.entity_table()]
         for start in range(0, len(rows), TEXTS_PER_BLOCK):
@@ -46,6 +48,7 @@ class AddsEntities(PreTrainedModel):
             if on_progress:
                 on_progress(len(texts))
         table = torch.cat(parts)
+        self._make_room_for(len(graph.relations))
         self.attach(graph, self.tokenizer)
         self.set_entity_table(table)
         links = (len(graph.edges) - len(old.edges)) // 2
@@ -55,7 +58,29 @@ class AddsEntities(PreTrainedModel):
             notes.append(
                 "This model reads no edges when it predicts, so the triples only mark links as known."
             )
-        return {"added_entities": len(rows), "added_triples": links, "entities": rows.stop, "notes": notes}
+        return {
+            "added_entities": len(rows),
+            "added_relations": len(graph.relations) - len(old.relations),
+            "added_triples": links,
+            "entities": rows.stop,
+            "notes": notes,
+        }
+
+    def _make_room_for(self, relations: int) -> None:
+        """A new relation's rows are zero. So what was trained ignores its edges, and the counts answer it."""
+        old, weights, grown = len(self.graph.relations), dict(self.named_parameters()), {}
+        if relations == old:
+            return
+        for name, (kind, blocks) in self.graph_weights().items():
+            if kind == "relation" and name in weights:
+                by_relation = weights[name].detach().view(blocks, old, -1)
+                padded = torch.nn.functional.pad(by_relation, (0, 0, 0, relations - old))
+                grown[name] = padded.view(-1, weights[name].shape[1])
+        for name, rows in grown.items():
+            embedding = self.get_submodule(name.removesuffix(".weight"))
+            embedding.weight = torch.nn.Parameter(rows, weights[name].requires_grad)
+            embedding.num_embeddings = len(rows)
+        self.config.num_relations = relations
 
     def require_readable(self, texts: Sequence[str]) -> None:
         """Refuses a new text whose vector would say nothing about it."""
@@ -70,7 +95,10 @@ class AddsEntities(PreTrainedModel):
 
 
 def enlarged(
-    graph: ModelGraph, entities: Iterable[Mapping[str, Any]], triples: Iterable[Sequence[str]]
+    graph: ModelGraph,
+    entities: Iterable[Mapping[str, Any]],
+    triples: Iterable[Sequence[str]],
+    takes_new_relations: bool = False,
 ) -> tuple[ModelGraph, list[str]]:
     """A new graph with the additions after its own rows, and what the user should know about them."""
     listed, links = _by_id(entities), [_checked_triple(triple) for triple in triples]
@@ -101,12 +129,49 @@ def enlarged(
             "They now find the new one."
         )
     larger = graph.with_entities(new)
+    labels = [relation for _, relation, _ in links]
+    if takes_new_relations and (unknown := _new_relations(graph.relations, labels)):
+        larger = larger.with_relations(
+            [
+                {"id": label, "name": " ".join(label.replace("_", " ").split()), "synonyms": []}
+                for label in unknown
+            ]
+        )
+        named = ", ".join(map(repr, unknown[:MAX_CANDIDATES_SHOWN]))
+        more = f" and {len(unknown) - MAX_CANDIDATES_SHOWN:,} more" * (len(unknown) > MAX_CANDIDATES_SHOWN)
+        notes.append(f"New relations, which are predicted from the graph's counts alone: {named}{more}.")
     ends = larger.entities.find_exactly([end for head, _, tail in links for end in (head, tail)])
-    relations = graph.relations.find_exactly([relation for _, relation, _ in links])
+    relations = larger.relations.find_exactly(labels)
     larger = larger.with_edges(np.column_stack([ends[::2], relations, ends[1::2]]))
     if released := (len(graph.held_out) - len(larger.held_out)) // 2:
         notes.append(f"Triples that were held out, and no longer are: {released:,}.")
     return larger, notes
+
+
+def _new_relations(relations: Vocabulary, labels: Sequence[str]) -> list[str]:
+    """Those that name no relation yet. Another spelling of one would split its edges in two."""
+    exact = {*relations.ids, *relations.names}
+    spellings = {
+        _bare(label): id_
+        for column in (relations.iris, relations.names, relations.ids)
+        for label, id_ in zip(column, relations.ids, strict=True)
+    }
+    new = [label for label in dict.fromkeys(labels) if label not in exact]
+    for label in new:
+        require_text(label, "A relation")
+        if not _bare(label):
+            raise IHTError(f"A triple needs a relation, and {label!r} is none.")
+        if (other := spellings.setdefault(_bare(label), label)) != label:
+            raise IHTError(
+                f"Unknown relation {label!r}. It is only another spelling of {other!r}, so write that, "
+                "or give the new relation a name of its own."
+            )
+    return new
+
+
+def _bare(label: str) -> str:
+    """Alike for "part of", "Part_Of" and "partOf"."""
+    return fold(label).replace(" ", "")
 
 
 def _by_id(entities: Iterable[Mapping[str, Any]]) -> dict[str, Entity]:

@@ -104,9 +104,9 @@ class EdgeIndex:
         index.codes = sorted_unique(np.concatenate([index._pack(Queries.from_triples(b)) for b in blocks]))
         return index
 
-    def widened(self, num_entities: int) -> "EdgeIndex":
-        """The same edges in a graph of more entities. Their order stays, so nothing is sorted."""
-        index = EdgeIndex(self.codes[:0], num_entities, self.num_relations)
+    def widened(self, num_entities: int, num_relations: int | None = None) -> "EdgeIndex":
+        """The same edges among more entities or relations. Their order stays, so nothing is sorted."""
+        index = EdgeIndex(self.codes[:0], num_entities, num_relations or self.num_relations)
         index.codes = np.concatenate([index.codes, *map(index._pack, self.blocks())])
         return index
 

@@ -78,6 +78,13 @@ class ModelGraph:
         edges, held_out = (index.widened(len(entities)) for index in (self.edges, self.held_out))
         return replace(self, entities=entities, edges=edges, held_out=held_out)
 
+    def with_relations(self, rows: Sequence[Mapping[str, Any]]) -> "ModelGraph":
+        """A new graph with these relations after its own. They have no edges."""
+        relations = self.relations.extended(rows)
+        sizes = len(self.entities), len(relations)
+        edges, held_out = (index.widened(*sizes) for index in (self.edges, self.held_out))
+        return replace(self, relations=relations, edges=edges, held_out=held_out)
+
     def with_edges(self, triples: np.ndarray) -> "ModelGraph":
         """A new graph in which these [n, 3] rows are training edges, and no longer held out.
 

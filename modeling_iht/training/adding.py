@@ -21,7 +21,7 @@ from .run_state import StateFolder
 
 def add_files(
     load_model: Callable[[], LinkPredictor],
-    entities: str | Path,
+    entities: str | Path | None,
     triples: str | Path | None,
     directory: Path,
     overwrite: bool = False,
@@ -29,6 +29,8 @@ def add_files(
 ) -> dict[str, Any]:
     """Returns what `add_entities` does. The folder and the files are checked before the model is loaded."""
     inputs = [Path(path) for path in (entities, triples) if path is not None]
+    if not inputs:
+        raise IHTError("There is nothing to add. Give --entities, --triples or both.")
     # Held from before the model is read: otherwise two additions in place would each save only their own.
     with only_writer(directory, seconds=0):
         if StateFolder(directory).exists():
@@ -50,7 +52,7 @@ def add_files(
 
 
 def _read(
-    entities: str | Path, triples: str | Path | None, reading: dict[str, Any]
+    entities: str | Path | None, triples: str | Path | None, reading: dict[str, Any]
 ) -> tuple[list[dict[str, str]], list, list[str]]:
     """Stricter than reading a whole graph: here an entity's text may be all that the model has of it."""
     table, links, notes = read_additions(entities, triples, **reading)
