@@ -33,6 +33,35 @@ class Answers:
         return Queries(self.questions.sources[:, None], self.questions.relations[:, None], self.entities)
 
 
+class Answerer:
+    """Gives `best_answers`, and asks the model no question twice."""
+
+    def __init__(self, model: LinkPredictor, sharpness: float) -> None:
+        self.model, self.sharpness = model, sharpness
+        self._keys = np.empty(0, np.int64)  # of the questions so far, ascending
+        self._found: list[np.ndarray] = []  # their entities, scores and log shares
+
+    def answers(self, questions: Queries, on_progress: Progress | None = None) -> Answers:
+        width = 2 * len(self.model.graph.relations)
+        keys = questions.sources * width + questions.relations
+        new = sorted_unique(keys[find_sorted(self._keys, keys) < 0])
+        if len(new) or not self._found:
+            unasked = Queries(*np.divmod(new, width), np.full(len(new), -1))
+            found = best_answers(self.model, unasked, self.sharpness, on_progress=on_progress)
+            self._remember(new, [found.entities, found.scores, found.log_shares])
+        rows = find_sorted(self._keys, keys)
+        return Answers(questions, *(array[rows] for array in self._found))
+
+    def _remember(self, keys: np.ndarray, arrays: list[np.ndarray]) -> None:
+        if self._found:
+            places = np.searchsorted(self._keys, keys)
+            keys = np.insert(self._keys, places, keys)
+            arrays = [
+                np.insert(old, places, new, axis=0) for old, new in zip(self._found, arrays, strict=True)
+            ]
+        self._keys, self._found = keys, arrays
+
+
 def distinct_questions(triples: np.ndarray) -> Queries:
     """The questions that these triples answer, from either end."""
     asked = Queries.from_triples(triples)

@@ -12,7 +12,7 @@ from ..models.edges import EdgeIndex, Queries
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from ..models.vocabulary import is_nameless
-from .answers import Answers, Progress, best_answers, distinct_questions
+from .answers import Answerer, Progress, best_answers, distinct_questions
 from .calibration import Calibration, fit_sharpness, reliability
 from .candidates import Candidates, choose, shortlist
 from .gaps import Gaps
@@ -22,7 +22,8 @@ from .structure import Structure
 SWEPT_PAIRS, SWEPT_QUESTIONS = 2e9, (2_000, 100_000)
 HELD_OUT_SHARE_OF_QUESTIONS = 0.25
 MOST_HELD_OUT_TRIPLES = 2_500
-SHARPNESS_DEPTH = 128
+# The sharpness is one number, which a few hundred triples settle.
+SHARPNESS_DEPTH, SHARPNESS_TRIPLES = 128, 250
 BACKTEST_ROWS = 100
 USUAL_RATE = 0.05
 MOST_OUTSIDE = 0.1
@@ -60,8 +61,8 @@ def known_edges(graph: ModelGraph, but: np.ndarray | None = None) -> EdgeIndex:
     return graph.edges.union(graph.held_out if but is None else graph.held_out.without(index_of(graph, but)))
 
 
-def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[dict[str, Any], Answers, bool]:
-    """The assessment, ready for JSON, the answers to the usual questions, and whether those are all.
+def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[dict[str, Any], Answerer]:
+    """The assessment, ready for JSON, and what has the answers to the usual questions.
 
     Each held-out split in turn plays the missing links, while the other counts as known. A held-out
     triple that is also in training was never missing, so it takes no part.
@@ -73,14 +74,15 @@ def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[d
         distinct_questions(shuffled(links)[:count]) for links in (validation_links, test_links)
     )
     true, known = index_of(graph, validation_links), known_edges(graph, but=validation_links)
-    sharpness = fit_sharpness(best_answers(model, validation, depth=SHARPNESS_DEPTH), true)
-    questions, asks_all = worth_asking(graph, usual_questions(graph))
-    swept = best_answers(model, questions, sharpness, on_progress=on_progress)
+    sample = distinct_questions(shuffled(validation_links)[:SHARPNESS_TRIPLES])
+    sharpness = fit_sharpness(best_answers(model, sample, depth=SHARPNESS_DEPTH), true)
+    answerer = Answerer(model, sharpness)
+    swept = answerer.answers(worth_asking(graph, usual_questions(graph))[0], on_progress)
     links = shortlist(swept, known, Structure(known, graph.relations))
     calibration = Calibration.fit(
         sharpness,
         links[np.arange(len(links.asked) if len(true) else 0)],  # no label says that none is missing
-        Candidates.each_of(best_answers(model, validation, sharpness), known),
+        Candidates.each_of(answerer.answers(validation), known),
         true,
         len(true) / len(graph.edges) or USUAL_RATE,
     )
@@ -100,7 +102,7 @@ def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[d
     if len(test_links):
         true, known = index_of(graph, test_links), known_edges(graph, but=test_links)
         result["quality"] = compare_with_baselines(model, shuffled(test_links)[:count])
-        tops = Candidates.each_of(best_answers(model, test, sharpness), known)
+        tops = Candidates.each_of(answerer.answers(test), known)
         if len((tops := tops[tops.places == 0]).asked):
             claimed = calibration.answer_probabilities(tops, relations)
             result["reliability"] = reliability(claimed, true.positions(tops.asked) >= 0)
@@ -110,4 +112,4 @@ def assess(model: LinkPredictor, on_progress: Progress | None = None) -> tuple[d
         rows = choose(links.asked.triples(), claimed, BACKTEST_ROWS, known, structure)
         found = int((true.positions(links.asked[rows]) >= 0).sum())
         result["backtest"] = {"listed": len(rows), "found": found, "claimed": float(claimed[rows].sum())}
-    return result, swept, asks_all
+    return result, answerer

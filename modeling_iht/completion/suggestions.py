@@ -10,7 +10,7 @@ from datasets_scripts.graph import MIN_TRIPLES_TO_JUDGE
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.path_evidence import labelled
-from .answers import Progress, best_answers
+from .answers import Answerer, Progress
 from .assessment import USUAL_RATE, assess, known_edges, usual_questions, worth_asking
 from .calibration import Calibration
 from .candidates import SHORTLIST, choose, shortlist
@@ -55,13 +55,13 @@ def suggest(
         raise IHTError(f"top_k is over the limit of {MAX_ROWS:,}.")
     graph, relations = model.graph, len(model.graph.relations)
     only = None if relation is None else graph.relations.find(relation)
-    assessment, answers = model.config.assessment, None
-    if assessment is None:
-        assessment, answers, asks_all = assess(model, on_progress)
+    if (assessment := model.config.assessment) is None:
+        assessment, answerer = assess(model, on_progress)
+    else:
+        answerer = Answerer(model, assessment["calibration"]["sharpness"])
     calibration, known = Calibration(**assessment["calibration"]), known_edges(graph)
-    if answers is None or only is not None or max_questions:
-        questions, asks_all = worth_asking(graph, max_questions or usual_questions(graph), only)
-        answers = best_answers(model, questions, calibration.sharpness, on_progress=on_progress)
+    questions, asks_all = worth_asking(graph, max_questions or usual_questions(graph), only)
+    answers = answerer.answers(questions, on_progress)
 
     structure = None if include_implied else Structure(known, graph.relations)
     links = shortlist(answers, known, structure, max(SHORTLIST, SHORTLISTED_PER_ROW * top_k))
