@@ -20,12 +20,18 @@ from modeling_iht.models.terms import TERMS
 from modeling_iht.recipes.iht_recipe import IHTRecipe
 
 each_term = pytest.mark.parametrize("term", TERMS, ids=lambda term: term.name)
+# The counts are made anew whenever the graph changes. test_counts.py holds them to these rules.
+each_learned_term = pytest.mark.parametrize(
+    "term", [term for term in TERMS if term.name != "counts"], ids=lambda term: term.name
+)
 
 
 def model_with(term, encoder, graph=None):
     """The term alone, with random weights. It ignores the context, whose neighbours training picks anew."""
     model = new_model(graph or random_graph(60, 150, 0), encoder, **{term.switch: True})
     model.graph = replace(model.graph, pair_keep_rate=1.0)
+    if model.mix:
+        model.mix.initialize()
     model.iht.context.register_forward_hook(lambda _, __, out: (0 * out[0], torch.ones_like(out[1])))
     return model
 
@@ -47,14 +53,13 @@ def test_training_and_ranking_give_a_candidate_one_score(encoder, term, kind):
         model, Queries(rows[batch["context_rows"][:, 0]], batch["relations"].numpy(), answers)
     )
     logits = model(**batch).logits
-    setattr(model, term.name, None)
-    counts, earned = logits.isfinite(), logits - model(**batch).logits
+    counts, earned = logits.isfinite(), logits - model(**batch | {"terms": {}}).logits
     assert earned[counts].abs().max() > 0.05
     expected = expected.gather(1, torch.from_numpy(columns))
     torch.testing.assert_close(earned[counts], expected[counts], atol=1e-4, rtol=1e-4)
 
 
-@each_term
+@each_learned_term
 def test_a_query_scores_as_if_its_triple_had_never_been_there(encoder, term):
     model = model_with(term, encoder)
     graph, triples = model.graph, model.graph.edges[:8].triples()
@@ -67,7 +72,7 @@ def test_a_query_scores_as_if_its_triple_had_never_been_there(encoder, term):
         torch.testing.assert_close(hidden, absent, atol=1e-5, rtol=1e-4)
 
 
-@each_term
+@each_learned_term
 def test_a_text_scores_like_a_new_entity_with_that_text(encoder, term):
     model = model_with(term, encoder)
     name, options = model.graph.entities.names[3], {"relation": "r1", "top_k": 99, "include_known": True}
@@ -100,7 +105,7 @@ def test_its_declarations_are_true(encoder, term):
     assert all(weight.grad.any() for weight in own.values())
 
 
-@each_term
+@each_learned_term
 def test_it_is_trained_saved_and_carried_over_to_a_graph_in_another_order(graph, encoder, tmp_path, term):
     settings = {other.switch: other is term for other in TERMS} | {"keep": "last", "stages": "table"}
     train_tiny(graph, encoder, tmp_path / "old", settings, max_steps=10)
@@ -126,7 +131,7 @@ def test_the_term_in_the_architecture_page_works_as_one_new_file(graph, encoder,
     code = re.search(r"## Adding a score term.*?```python\n(.*?)```", page, re.DOTALL)[1]
     models = shutil.copytree(ROOT / "modeling_iht", tmp_path / "modeling_iht") / "models"
     (models / "reverse_bonus.py").write_text(code)
-    listing = (models / "terms.py").read_text().replace("WordBonus)", "WordBonus, ReverseBonus)")
+    listing = (models / "terms.py").read_text().replace("CountTerm)", "CountTerm, ReverseBonus)")
     (models / "terms.py").write_text(
         listing.replace("from .score", "from .reverse_bonus import ReverseBonus\nfrom .score")
     )

@@ -1,6 +1,6 @@
 """Batches for `IHTForLinkPrediction.forward`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from ..models.edges import EdgeIndex, Queries, places_in_runs, sorted_unique
 from ..models.encodings import fits_on
 from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction, fused_inputs
+from ..models.mix import PARTS
 from ..models.neighborhood import Lookout, Neighbors, View, Walk, path_sweeps, pick_neighbors
 from ..models.walks import ENTITY, QUERY
 from ..ranks import ALONE, Ranks
@@ -23,9 +24,11 @@ Exceptions = tuple[np.ndarray, np.ndarray | float]
 
 
 class _IHTCollator(Collator[IHTBatch]):
-    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks, walks: bool = True) -> None:
+    def __init__(
+        self, model: IHTForLinkPrediction, ranks: Ranks, walks: bool = True, parts: Collection[str] = PARTS
+    ) -> None:
         super().__init__(model.graph, ranks)
-        self.config, self.counters = model.config, model.counters()
+        self.config, self.counters = model.config, model.counters(parts)
         self.sweeps = path_sweeps(self.config.hops if walks else 0, self.config.path_edges)
 
     def _chances(self, queries: Queries, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -66,9 +69,14 @@ class _NegativesCollator(_IHTCollator):
     """
 
     def __init__(
-        self, model: IHTForLinkPrediction, num_negatives: int, num_reached: int, ranks: Ranks
+        self,
+        model: IHTForLinkPrediction,
+        num_negatives: int,
+        num_reached: int,
+        ranks: Ranks,
+        parts: Collection[str],
     ) -> None:
-        super().__init__(model, ranks)
+        super().__init__(model, ranks, parts=parts)
         pool = len(self.graph.trained_entities)
         self.num_negatives = min(num_negatives, pool)
         self.num_reached = num_reached if self.num_negatives < pool else 0  # or all are there already
@@ -152,9 +160,11 @@ class IHTCollator(_NegativesCollator):
     Takes rows with `head`, `relation` and `tail`, as in a prepared data set, and asks each both ways.
     """
 
-    def __init__(self, model: IHTForLinkPrediction, num_negatives: int = 1000) -> None:
+    def __init__(
+        self, model: IHTForLinkPrediction, num_negatives: int = 1000, parts: Collection[str] = PARTS
+    ) -> None:
         reached = 1 + model.config.num_neighbors if model.config.path_bonus else 0
-        super().__init__(model, num_negatives, reached, ALONE)
+        super().__init__(model, num_negatives, reached, ALONE, parts)
         self.tokens = torch.from_numpy(model.entity_tokens)  # a tensor reaches other processes uncopied
 
     def entity_inputs(self, entities: np.ndarray, queries: Queries, neighbors: Neighbors) -> Arrays:
@@ -178,9 +188,10 @@ class TableCollator(_NegativesCollator):
         num_negatives: int = 2048,
         num_reached: int = 32,
         ranks: Ranks = ALONE,
+        parts: Collection[str] = PARTS,
     ) -> None:
         _require_late_fusion(model)
-        super().__init__(model, num_negatives, num_reached, ranks)
+        super().__init__(model, num_negatives, num_reached, ranks, parts)
         table = model.encodings()
         self.table_off_device = None if fits_on(model.device, table.nbytes) else table.cpu()
 
@@ -197,9 +208,15 @@ class EncodeOnceCollator(_IHTCollator):
     `walks`, no path leaves the source.
     """
 
-    def __init__(self, model: IHTForLinkPrediction, ranks: Ranks = ALONE, walks: bool = True) -> None:
+    def __init__(
+        self,
+        model: IHTForLinkPrediction,
+        ranks: Ranks = ALONE,
+        walks: bool = True,
+        parts: Collection[str] = PARTS,
+    ) -> None:
         _require_late_fusion(model)
-        super().__init__(model, ranks, walks)
+        super().__init__(model, ranks, walks, parts)
         self.tokens = torch.from_numpy(model.entity_tokens)
 
     def arrays(self, subgraph: Subgraph, rng: np.random.Generator) -> Arrays:

@@ -1,6 +1,6 @@
 """What a model's text encoder makes of its entities: their tokens, and their encodings."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +106,13 @@ class KeepsEncodings(PreTrainedModel):
             table = self.encodings()
         return table.index_select(0, rows.to(table.device)).to(rows.device)
 
+    def saved_with_table(self) -> dict[str, torch.Tensor]:
+        """Whatever else follows from the graph and the encodings, and is slow to work out."""
+        return {}
+
+    def read_with_table(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        """Takes back what `saved_with_table` gave."""
+
     def unmap_encodings(self) -> None:
         if self._encodings is not None and self._encodings.is_cpu:
             self._encodings = self._encodings.clone()
@@ -113,8 +120,9 @@ class KeepsEncodings(PreTrainedModel):
     def _read_table(self, source: str | Path, hub: dict[str, Any]) -> None:
         tables, marks = read_tensors(locate(source, TABLE_FILE, hub))
         require_same_graph(marks.get("graph"), self.graph.fingerprint, TABLE_FILE, source)
-        self._encodings, self._encoding_fingerprints = tables["table"], tuple(marks["inputs"].split())
+        self._encodings, self._encoding_fingerprints = tables.pop("table"), tuple(marks["inputs"].split())
         self._unread_table = None
+        self.read_with_table(tables)
 
 
 def fits_on(device: torch.device, table_bytes: int) -> bool:

@@ -1,7 +1,7 @@
 """iHT: "Pre-training Transformers for Knowledge Graph Completion", Chen et al. 2023."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,14 @@ from typing_extensions import Unpack
 
 from .batch import IHTBatch, LinkPredictionOutput, as_tensors, require_collated, row_ranks
 from .context_transformer import ContextTransformer
+from .count_keeping import KeepsCounts
+from .count_term import CountTerm
 from .edges import Queries, find_sorted, sorted_unique
 from .entity_transformer import EntityTransformer
 from .iht_config import IHTConfig
 from .kernels import PLAIN, Kernels
 from .link_predictor import GraphWeight, LinkPredictor
+from .mix import PARTS, Mix
 from .neighborhood import Lookout, Neighbors, View, path_sweeps, pick_neighbors
 from .readability import require_readable_graph
 from .score_term import Candidates, Counter, Features, QueryState, ScoreTerm
@@ -73,10 +76,11 @@ class IHTModel(IHTPreTrainedModel):
         return IHTOutput(query_vectors=queries, entity_vectors=vectors, context_states=states)
 
 
-class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
+class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
     """iHT with its graph: trains on a collator's batches, and predicts links by id or name.
 
-    A score is the product of a query's vector and an entity's, plus each of the model's `terms`.
+    A score is the product of a query's vector and an entity's, plus each of the model's `terms`. With the
+    counts among those, the `mix` weighs them against all the rest, which is *learned* on this graph.
     """
 
     _counters: dict[str, Counter]
@@ -87,9 +91,10 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         self.iht = IHTModel(config)
         for term in TERMS:
             setattr(self, term.name, term(config, self.iht.context.width) if term.is_on(config) else None)
+        self.mix = Mix(config.num_relations) if config.graph_counts else None
         self.post_init()
-        for present in self.terms:
-            present.initialize()
+        for part in filter(None, (*self.terms, self.mix)):
+            part.initialize()
 
     @property
     def terms(self) -> list[ScoreTerm]:
@@ -129,16 +134,25 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
             term.count_graph(graph)
         return model
 
-    def counters(self) -> dict[str, Counter]:
-        """By a term's name, all that it takes to count its features, with no weights."""
+    def counters(self, parts: Collection[str] = PARTS) -> dict[str, Counter]:
+        """For each term of those `parts`, all that it takes to count its features, with no weights."""
         graph, form = self._counted_for
         if graph is not self.graph or form != self.config.entity_text:
-            self._counters = {
-                term.name: Counter(term.index(self.graph), term.query_features, term.candidate_features)
-                for term in self.terms
-            }
-            self._counted_for = self.graph, self.config.entity_text
-        return self._counters
+            self._counters, self._counted_for = {}, (self.graph, self.config.entity_text)
+        found = {}
+        for term in self.terms:
+            if term is self.counts and "counts" in parts:
+                found[term.name] = Counter(self.graph_counts(), term.query_features, term.candidate_features)
+            elif term is not self.counts and "learned" in parts:
+                if term.name not in self._counters:
+                    index = term.index(self.graph)
+                    self._counters[term.name] = Counter(index, term.query_features, term.candidate_features)
+                found[term.name] = self._counters[term.name]
+        return found
+
+    def parts_in_use(self) -> list[str]:
+        """Those that have any weight in a score."""
+        return [part for part in PARTS if self.mix.uses(part)] if self.mix else ["learned"]
 
     def forget_graph_indexes(self) -> None:
         self._counted_for = None, None
@@ -147,6 +161,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     def graph_weights(self) -> dict[str, GraphWeight]:
         own = ("entity.relation_tokens", "context.relations", "context.log_scale", "context.gates")
         found = {f"iht.{name}.weight": GraphWeight("relation") for name in own}
+        if self.mix:
+            found["mix.relations.weight"] = GraphWeight("relation")
         for term in self.terms:
             found |= {f"{term.name}.{name}": GraphWeight(None) for name, _ in term.named_buffers()}
             for name, blocks in term.by_relation.items():
@@ -184,12 +200,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         )
         encoded = self._encode_batch(batch, kernels)
         state, counted = QueryState(batch["relations"], encoded.context_states), batch.get("terms", {})
-        lefts, positions, entries = self._term_scores(
-            {name: features["queries"] for name, features in counted.items()}, state, kernels
-        )
-        rights = self._term_factors({name: features["candidates"] for name, features in counted.items()})
-        factors = list(zip([encoded.query_vectors, *lefts], [encoded.entity_vectors, *rights], strict=True))
         log_weights = logits = batch["log_weights"]
+        width = len(log_weights) + (batch["own_rows"].shape[1] if "own_rows" in batch else 0)
+        of_queries = {name: features["queries"] for name, features in counted.items()}
+        lefts, positions, entries = self._add_terms(encoded.query_vectors, of_queries, state, width, kernels)
+        rights = self._term_factors({name: features["candidates"] for name, features in counted.items()})
+        factors = list(zip(lefts, [encoded.entity_vectors, *rights], strict=True))
         # In 16 bits, a logit of 20 would be off by up to 0.06.
         with torch.autocast(self.device.type, enabled=False):
             for left, right in factors:
@@ -213,10 +229,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         self, queries: Queries, table: Any, kernels: Kernels = PLAIN, texts: Sequence[str] | None = None
     ) -> EncodedQueries:
         view, vectors, state = self._read_queries(queries, table, kernels, texts)
-        everyone, counters = Candidates(len(self.graph.entities)), self.counters()
-        counted = {term.name: counters[term.name].of_queries(view, everyone) for term in self.terms}
-        factors, positions, entries = self._term_scores(as_tensors(counted, self.device), state, kernels)
-        vectors = torch.cat([vectors, *factors], dim=1)
+        everyone, counters = Candidates(len(self.graph.entities)), self.counters(self.parts_in_use())
+        counted = as_tensors(
+            {name: of.of_queries(view, everyone) for name, of in counters.items()}, self.device
+        )
+        factors, positions, entries = self._add_terms(vectors, counted, state, everyone.width, kernels)
+        vectors = torch.cat(factors, dim=1)
         if not positions:
             return EncodedQueries.without_bonus(vectors, everyone.width)
         flat, shape = torch.cat(positions), (len(queries), everyone.width)
@@ -224,9 +242,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         return EncodedQueries(vectors, bonus)
 
     def candidate_vectors(self, table: Any, entities: slice | np.ndarray) -> Tensor:
-        total, counters = len(self.graph.entities), self.counters()
+        total, counters = len(self.graph.entities), self.counters({"learned"} & set(self.parts_in_use()))
         rows = np.arange(*entities.indices(total)) if isinstance(entities, slice) else entities
-        counted = {term.name: counters[term.name].of_candidates(rows) for term in self.terms}
+        counted = {name: counter.of_candidates(rows) for name, counter in counters.items()}
         vectors, factors = (
             table[entities].to(self.device),
             self._term_factors(as_tensors(counted, self.device)),
@@ -243,11 +261,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         if query.sources[0] < 0:  # a text has no edges
             return reasons
         view, _, state = self._read_queries(query, table, kernels)
-        for term in self.terms:
-            for found, more in zip(
-                reasons, term.explain(self.graph, view, state, entities, count), strict=True
-            ):
-                found += more
+        weights = dict(zip(PARTS, map(float, self.mix(state.relations)), strict=True)) if self.mix else {}
+        for name, counter in self.counters(self.parts_in_use()).items():
+            weight = weights.get("counts" if name == CountTerm.name else "learned", 1.0)
+            more = getattr(self, name).explain(self.graph, counter.index, view, state, entities, count)
+            for found, of_term in zip(reasons, more if weight > 0 else (), strict=False):
+                found += [reason | {"weight": weight * reason["weight"]} for reason in of_term]
         return [sorted(found, key=lambda reason: -reason["weight"])[:count] for found in reasons]
 
     def rows_read_by(self, queries: Queries, kernels: Kernels = PLAIN) -> np.ndarray:
@@ -264,7 +283,9 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         logits = queries * (len(batch["log_weights"]) + own)
         context = queries * (slots + 2) * self.iht.context.width * self.config.context_layers
         vectors = (len(batch["log_weights"]) + queries * (slots + own + 3)) * width
-        terms = (term.training_bytes(batch["terms"][term.name]["queries"]) for term in self.terms)
+        terms = (
+            getattr(self, name).training_bytes(of["queries"]) for name, of in batch.get("terms", {}).items()
+        )
         return 4 * (5 * logits + 20 * context + 4 * vectors) + sum(terms)
 
     @property
@@ -273,7 +294,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
 
     @property
     def reads_edges(self) -> bool:
-        return self.config.num_neighbors > 0
+        return self.config.num_neighbors > 0 or self.config.graph_counts
 
     def text_model(self) -> tuple[nn.Module, int]:
         return self.iht.entity, self.table_width
@@ -283,23 +304,36 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         settings = f"{config.entity_text} {config.max_tokens} {config.pooling} {config.similarity}"
         return settings + config.text_prefix, list(self.iht.entity.encoder.parameters())
 
-    def _term_scores(
-        self, features: Mapping[str, Features], state: QueryState, kernels: Kernels
+    def _add_terms(
+        self,
+        vectors: Tensor,
+        features: Mapping[str, Features],
+        state: QueryState,
+        width: int,
+        kernels: Kernels,
     ) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
-        """The terms' dense factors of the queries, and the positions and values of their sparse entries."""
-        factors, positions, entries = [], [], []
-        for term in self.terms:
-            scores = term(features[term.name], state, kernels)
+        """The queries' dense factors, vectors first, and the sparse entries' positions and values.
+
+        The scores have `width` columns. With no features for the counts, they are the learned part's alone.
+        """
+        weights = self.mix(state.relations) if self.mix and CountTerm.name in features else None
+        factors, positions, entries = [_weighed(vectors, weights and weights[0])], [], []
+        for name, counted in features.items():
+            scores = getattr(self, name)(counted, state, kernels)
+            weight = weights and weights[name == CountTerm.name]
+            if scores.shift is not None:
+                factors[0] = factors[0] + _weighed(scores.shift, weight)
             if scores.factors is not None:
-                factors.append(scores.factors.float())
+                factors.append(_weighed(scores.factors, weight))
             if scores.entries is not None:
-                positions.append(features[term.name]["positions"])
-                entries.append(scores.entries.float())
+                positions.append(counted["positions"])
+                by_entry = None if weight is None else weight.index_select(0, counted["positions"] // width)
+                entries.append(_weighed(scores.entries[:, None], by_entry)[:, 0])
         return factors, positions, entries
 
     def _term_factors(self, features: Mapping[str, Features]) -> list[Tensor]:
         """The dense factors of the candidates, in the same order."""
-        factors = (term.candidate_factors(features[term.name]) for term in self.terms)
+        factors = (getattr(self, name).candidate_factors(counted) for name, counted in features.items())
         return [found.float() for found in factors if found is not None]
 
     def _encode_batch(self, batch: IHTBatch, kernels: Kernels) -> Any:
@@ -320,7 +354,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
     ) -> tuple[View, Tensor, QueryState]:
         """What the queries see of the graph, and the vectors and states that the model makes of that."""
         config, lookout = self.config, Lookout(self.graph.edges, queries, kernels)
-        view = lookout.view(path_sweeps(config.hops, config.path_edges), texts=texts)
+        hops = config.hops if "learned" in self.parts_in_use() else 0
+        view = lookout.view(path_sweeps(hops, config.path_edges), texts=texts)
         neighbors = pick_neighbors(self.graph.edges, queries.sources, view.hidden, config.num_neighbors)
         context = np.column_stack(
             [queries.sources if texts is None else np.arange(len(texts)), neighbors.entities]
@@ -338,7 +373,13 @@ class IHTForLinkPrediction(IHTPreTrainedModel, LinkPredictor):
         if texts is None:
             batch["entity_vectors"] = table[read].to(self.device)
         encoded = self._encode_batch(batch, PLAIN)
+        if texts is not None:
+            view = replace(view, text_vectors=encoded.entity_vectors.float().cpu().numpy())
         return view, encoded.query_vectors, QueryState(batch["relations"], encoded.context_states)
+
+
+def _weighed(rows: Tensor, weights: Tensor | None) -> Tensor:
+    return rows.float() if weights is None else rows.float() * weights[:, None]
 
 
 def fused_inputs(

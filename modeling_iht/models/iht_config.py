@@ -22,7 +22,7 @@ class IHTConfig(LinkPredictorConfig, TermConfig):
             pairs. `from_text_encoder` turns it on.
 
     It also takes the settings of each of the `TERMS`, all of which are off by default: `path_bonus` with
-    `path_hops` and `path_edges`, `edge_profiles` and `word_bonus`.
+    `path_hops` and `path_edges`, `edge_profiles`, `word_bonus` and `graph_counts`.
     """
 
     model_type = "iht"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .edges import EdgeIndex, Edges, Queries
+from .edges import EdgeIndex, Edges, Queries, places_in_runs
 from .kernels import Kernels
 from .runs import hidden_edges
 from .walks import HOP, walk_paths
@@ -54,7 +54,7 @@ class Walk(NamedTuple):
 class View:
     """All that the score terms may know of a batch of queries.
 
-    A source that is only a text is -1, has no edges, and has its entry in `texts`.
+    A source that is only a text is -1, has no edges, and has its entry in `texts` and in `text_vectors`.
     """
 
     queries: Queries
@@ -62,6 +62,8 @@ class View:
     walk: Walk
     kernels: Kernels
     texts: Sequence[str] | None = None
+    hide_pair: np.ndarray | None = None
+    text_vectors: np.ndarray | None = None
 
     def hides(self, found: Edges) -> np.ndarray:
         """For some edges that leave the sources, whether their query may not see them."""
@@ -89,7 +91,8 @@ class Lookout:
         first_wanted: int = 0,
         texts: Sequence[str] | None = None,
     ) -> View:
-        return View(self.queries, self.hidden(), self.walk(sweeps, wanted, first_wanted), self.kernels, texts)
+        walk = self.walk(sweeps, wanted, first_wanted)
+        return View(self.queries, self.hidden(), walk, self.kernels, texts, self.hide_pair)
 
     def hidden(self) -> HiddenEdges:
         return HiddenEdges(*self.kernels.compiled(hidden_edges)(*self._arguments()).T)
@@ -132,7 +135,7 @@ def pick_neighbors(
     offsets = (salts[:, None] + slots * visible // divisor.clip(max=max(1, count))) % divisor
     positions = edges.starts[sources, None] + offsets
     # Step over each query's hidden edges, from its first to its last.
-    turns = np.arange(len(hidden.rows)) - (hidden_counts.cumsum() - hidden_counts)[hidden.rows]
+    turns = places_in_runs(hidden_counts)
     skipped = hidden.positions[np.lexsort((hidden.positions, hidden.rows))]
     for turn in range(hidden_counts.max(initial=0)):
         rows = hidden.rows[turns == turn]

@@ -128,7 +128,7 @@ class PathBonus(ScoreTerm):
         return TermScores(entries=bonus + SELF_PRIOR * features["is_source"])
 
     def explain(
-        self, graph: ModelGraph, view: View, state: QueryState, entities: np.ndarray, count: int
+        self, graph: ModelGraph, index: Any, view: View, state: QueryState, entities: np.ndarray, count: int
     ) -> list[list[dict]]:
         walk, (weights, gain) = view.walk, self._weights(state)
         arrays = (torch.from_numpy(a).to(gain.device) for a in (walk.paths, walk.strengths, walk.kinds))

@@ -23,11 +23,12 @@ def raising_paths(
     weights = terms[paths] / totals * np.log1p(totals) @ (gain, -1.0)
     best = [place for place in np.argsort(-weights, kind="stable")[:count] if weights[place] > 0]
     return [
-        {"weight": float(weights[place]), "triples": _triples(graph, walk, paths[place])} for place in best
+        {"weight": float(weights[place]), "triples": path_triples(graph, walk, paths[place])}
+        for place in best
     ]
 
 
-def _triples(graph: ModelGraph, walk: Walk, path: int) -> list[dict[str, str]]:
+def path_triples(graph: ModelGraph, walk: Walk, path: int) -> list[dict[str, str]]:
     """The stored triples that a path goes along, from the source on."""
     relations, stops = walk.kinds[walk.paths[path, KIND], FIRST_HOP:], np.empty(0, dtype=np.int64)
     while path >= 0:

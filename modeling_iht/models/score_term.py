@@ -44,10 +44,12 @@ class TermScores(NamedTuple):
     Attributes:
         factors: [queries, k], whose dot product with each candidate's `candidate_factors` is added.
         entries: a value for each of the features' "positions". Those at one position add up.
+        shift: [queries, width], which is added to the query's vector.
     """
 
     factors: Tensor | None = None
     entries: Tensor | None = None
+    shift: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class ScoreTerm(nn.Module):
             nn.init.zeros_(weight)
 
     def count_graph(self, graph: ModelGraph) -> None:
-        """Fills the buffers of a new model. They are saved, and stay when entities are added."""
+        """Fills the buffers or pre-trained weights of a new model. They stay when entities are added."""
 
     def index(self, graph: ModelGraph) -> Any:
         """What the features are counted from. The model keeps it for as long as its graph is the same."""
@@ -126,9 +128,12 @@ class ScoreTerm(nn.Module):
         return None
 
     def explain(
-        self, graph: ModelGraph, view: View, state: QueryState, entities: np.ndarray, count: int
+        self, graph: ModelGraph, index: Any, view: View, state: QueryState, entities: np.ndarray, count: int
     ) -> list[list[dict]]:
-        """For each of one query's candidates, up to `count` reasons for its score: `weight` and `triples`."""
+        """For each of one query's candidates, up to `count` reasons for its score.
+
+        Each has a `weight` and `triples`, and may have a `rule` in words.
+        """
         return [[] for _ in entities]
 
     def training_bytes(self, features: Features) -> int:

@@ -85,16 +85,16 @@ class SavesCheckpoints(PreTrainedModel):
         if self.saves_encodings:
             table = self.encodings().cpu().contiguous()
             marks = {"graph": self.graph.fingerprint, "inputs": " ".join(self._encoding_fingerprints)}
-            save_file({"table": table}, folder / TABLE_FILE, marks)
+            save_file({"table": table} | self.saved_with_table(), folder / TABLE_FILE, marks)
 
     def unmap_files(self) -> None:
         """Copies into memory all that is mapped from a checkpoint, so that Windows can replace its files."""
         for tensor in (*self.parameters(), *self.buffers()):
             if tensor.is_cpu:
                 tensor.data = tensor.data.clone()
-        self.unmap_encodings()
         vars(self.graph).pop("_file", None)  # or its copy would map the file again
         self.graph = copy.deepcopy(self.graph)
+        self.unmap_encodings()
         self.forget_graph_indexes()
         gc.collect()
 

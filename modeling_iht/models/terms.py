@@ -3,13 +3,14 @@
 from dataclasses import fields, make_dataclass
 from typing import Any
 
+from .count_term import CountTerm
 from .edge_profile import EdgeProfile
 from .path_bonus import PathBonus
 from .score_term import ScoreTerm
 from .word_bonus import WordBonus
 
 # A new one goes last: a saved model's fingerprint depends on the order of its weights.
-TERMS: tuple[type[ScoreTerm], ...] = (PathBonus, EdgeProfile, WordBonus)
+TERMS: tuple[type[ScoreTerm], ...] = (PathBonus, EdgeProfile, WordBonus, CountTerm)
 
 # The terms' part of a recipe.
 TermSettings: Any = make_dataclass(
