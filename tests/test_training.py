@@ -1,7 +1,7 @@
 import json
+import re
 import shutil
 import signal
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +12,15 @@ import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy import (
+    PowerCut,
     contents,
+    cut_power,
     family_graph,
     random_graph,
     same_weights,
     save_tiny_encoder,
+    scripted_validation,
+    slow_clock,
     train_tiny,
     training_mrr,
 )
@@ -30,6 +34,7 @@ from modeling_iht.models.model_graph import ModelGraph
 from modeling_iht.ranks import Ranks
 from modeling_iht.recipes.iht_recipe import PAPER, resolve_recipe
 from modeling_iht.recipes.iht_stages import build_model, build_stages
+from modeling_iht.training.loop import Loop
 from modeling_iht.training.stage_runner import StageRunner
 
 TINY_PAPER = {"entity_layers": 2, "total_batch_size": 0, "context_layers": 1, "context_width": 0}
@@ -188,32 +193,22 @@ def test_the_kept_weights_and_table_are_the_best_or_the_last(graph, encoder, tmp
     assert torch.equal(load_file(tmp_path / "entity_table.safetensors")["table"], seen[kept][1])
 
 
+def test_with_no_limit_a_stage_ends_when_it_no_longer_gains(graph, encoder, tmp_path, monkeypatch):
+    settings = {"stages": "table", "min_steps": 15}  # 60 steps, and a validation every 10
+    for name, more, options, steps in (
+        ("no limit", {}, {}, 40),
+        ("patient", {"patience": 3}, {}, 60),
+        ("limit", {}, {"max_steps": 60}, 60),
+    ):
+        scripted_validation(monkeypatch, [0.1, 0.3, 0.2, 0.3, 0.4, 0.2, 0.2])
+        record = train_tiny(graph, encoder, tmp_path / name, settings | more, **options)
+        assert record["steps"] == pytest.approx(steps, abs=2)
+        assert record["validation"]["mrr"] == (0.3 if steps == 40 else 0.4)
+
+
 @pytest.fixture
 def slow_machine(monkeypatch):
-    """A clock that only work moves: 1 s a step, 0.1 s an entity and layer, and 0.02 s a ranked query."""
-    now, progress = [0.0], []
-    step, encode = StageRunner.step, IHTForLinkPrediction.encode_rows
-
-    def timed_step(runner, at):
-        now[0] += 1
-        progress.append((runner.stage.name, at))
-        return step(runner, at)
-
-    def timed_encode(model, rows, on_progress=None):
-        now[0] += 0.1 * len(rows) * model.config.encoder_config.num_hidden_layers
-        return encode(model, rows, on_progress)
-
-    def timed_queries(model, queries, *rest):
-        now[0] += 0.02 * len(queries)
-        return encode_queries(model, queries, *rest)
-
-    encode_queries = IHTForLinkPrediction.encode_queries
-    monkeypatch.setattr(IHTForLinkPrediction, "encode_queries", timed_queries)
-    monkeypatch.setattr(StageRunner, "step", timed_step)
-    monkeypatch.setattr(IHTForLinkPrediction, "encode_rows", timed_encode)
-    for clock in ("time", "perf_counter"):
-        monkeypatch.setattr(time, clock, lambda: 1e9 + now[0])
-    return now, progress
+    return slow_clock(monkeypatch)
 
 
 @pytest.mark.parametrize("max_steps", [None, 10**6])
@@ -224,6 +219,15 @@ def test_the_schedule_fits_itself_to_max_minutes(graph, encoder, tmp_path, slow_
     for stage in ("encode-once", "table"):
         reached = [at for name, at in progress if name == stage]
         assert reached == sorted(reached) and reached[0] < 0.1 and 0.9 < reached[-1] < 1
+
+
+def test_with_no_limit_a_run_says_how_long_it_will_take(encoder, tmp_path, slow_machine, monkeypatch, caplog):
+    """An entity takes 0.2 s to encode. So the table takes 10 minutes, and 30 steps on 32 texts 10 more."""
+    monkeypatch.setattr(Loop, "run", cut_power)
+    settings = {"stages": "encode_once", "encode_once_epochs": 0.001, "min_steps": 30, "num_neighbors": 0}
+    with caplog.at_level("INFO", "modeling_iht"), pytest.raises(PowerCut):
+        train_tiny(random_graph(3000, 15_000, 10), encoder, tmp_path, settings)
+    assert 20 <= int(re.search(r"should take about (\d+) minutes", caplog.text)[1]) <= 30
 
 
 def test_a_budget_too_short_for_the_encoder_takes_fewer_layers_or_is_refused(encoder, tmp_path, slow_machine):

@@ -1,6 +1,7 @@
 """Tiny graphs and encoders that the tests share."""
 
 import string
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from transformers import AutoConfig, AutoModel, BertTokenizer
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTForLinkPrediction, PretrainKGEForLinkPrediction, TrainingArguments, train
-from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks
+from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks, rank_metrics
+from modeling_iht.evaluation.validation import Validator
 from modeling_iht.models.edges import EdgeIndex
 from modeling_iht.training.stage_runner import StageRunner
 
@@ -24,6 +26,7 @@ SMALL_STAGES = {
 }
 SMALL = {"context_width": 32} | SMALL_STAGES["encode_once"] | SMALL_STAGES["table"]
 SMALL_FLAGS = [part for name, value in SMALL.items() for part in (f"--{name}", str(value))]
+SMALL_FLAGS += ["--no-graph_counts"]
 DEFAULT_MODEL = {"pooling": "mean", "similarity": "cosine", "residual_query": True, "relation_gates": True}
 DEFAULT_MODEL |= {"path_bonus": True, "edge_profiles": True}
 
@@ -131,9 +134,11 @@ def entities_in(model, batch):
 
 
 def train_tiny(graph, encoder, folder, settings=None, **options):
+    """Without the graph's counts unless `settings` ask for them, since they slow a tiny run severalfold."""
     settings, small = settings or {}, {"text_encoder": encoder, "context_width": 32}
     is_paper = options.get("recipe") == "paper" or settings.get("early_fusion")
     if not (options.get("resume") and Path(folder, ".resume").exists()):  # which remembers its own
+        small["graph_counts"] = False
         for stage in settings.get("stages", "paper" if is_paper else "encode_once,table").split(","):
             small |= SMALL_STAGES[stage]
     settings = small | settings
@@ -142,7 +147,8 @@ def train_tiny(graph, encoder, folder, settings=None, **options):
 
 def fine_tune(graph, source, folder, settings=None, **options):
     options = {"max_steps": 0, "mixed_precision": "no"} | options
-    return train(graph, TrainingArguments(folder, init_from=source, settings=settings or {}, **options))
+    settings = ({"graph_counts": False} if options.get("model", "iht") == "iht" else {}) | (settings or {})
+    return train(graph, TrainingArguments(folder, init_from=source, settings=settings, **options))
 
 
 def grown_graph(graph, triples=(), names=None):
@@ -176,6 +182,46 @@ def train_kge(graph, encoder, folder, settings=None, **options):
         settings = {"batch_entities": 32} | settings
     options = {"model": "transe", "mixed_precision": "no"} | options
     return train(graph, TrainingArguments(folder, settings=settings, **options))
+
+
+def scripted_validation(monkeypatch, mrrs):
+    """Validations give these figures in turn, and then the last. Returns the weights that each has seen."""
+    seen = []
+
+    def validate(validator, _):
+        seen.append({name: tensor.clone() for name, tensor in validator.model.state_dict().items()})
+        mrr = mrrs[min(len(seen), len(mrrs)) - 1]
+        return rank_metrics(np.ones(1)) | validator.about | {"mrr": mrr}
+
+    monkeypatch.setattr(Validator, "__call__", validate)
+    return seen
+
+
+def slow_clock(monkeypatch):
+    """A clock that only work moves: 1 s a step, 0.1 s an entity and layer, and 0.02 s a ranked query."""
+    now, progress = [0.0], []
+    step, encode = StageRunner.step, IHTForLinkPrediction.encode_rows
+
+    def timed_step(runner, at):
+        now[0] += 1
+        progress.append((runner.stage.name, at))
+        return step(runner, at)
+
+    def timed_encode(model, rows, on_progress=None):
+        now[0] += 0.1 * len(rows) * model.config.encoder_config.num_hidden_layers
+        return encode(model, rows, on_progress)
+
+    def timed_queries(model, queries, *rest):
+        now[0] += 0.02 * len(queries)
+        return encode_queries(model, queries, *rest)
+
+    encode_queries = IHTForLinkPrediction.encode_queries
+    monkeypatch.setattr(IHTForLinkPrediction, "encode_queries", timed_queries)
+    monkeypatch.setattr(StageRunner, "step", timed_step)
+    monkeypatch.setattr(IHTForLinkPrediction, "encode_rows", timed_encode)
+    for clock in ("time", "perf_counter"):
+        monkeypatch.setattr(time, clock, lambda: 1e9 + now[0])
+    return now, progress
 
 
 class PowerCut(BaseException):

@@ -7,11 +7,14 @@ import torch
 
 from ..kernels.fast import FAST
 from ..models.batch import IHTBatch
+from ..models.count_features import describe
+from ..models.count_term import CountTerm
 from ..models.edges import EdgeIndex, Queries, places_in_runs, sorted_unique
 from ..models.encodings import fits_on
 from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction, fused_inputs
 from ..models.mix import PARTS
+from ..models.model_graph import ModelGraph
 from ..models.neighborhood import Lookout, Neighbors, View, Walk, path_sweeps, pick_neighbors
 from ..models.walks import ENTITY, QUERY
 from ..ranks import ALONE, Ranks
@@ -24,11 +27,18 @@ Exceptions = tuple[np.ndarray, np.ndarray | float]
 
 
 class _IHTCollator(Collator[IHTBatch]):
+    """Its batches train those `parts` of the score, and see `graph`: the model's, or it with fewer edges."""
+
     def __init__(
-        self, model: IHTForLinkPrediction, ranks: Ranks, walks: bool = True, parts: Collection[str] = PARTS
+        self,
+        model: IHTForLinkPrediction,
+        ranks: Ranks,
+        walks: bool,
+        parts: Collection[str],
+        graph: ModelGraph | None,
     ) -> None:
-        super().__init__(model.graph, ranks)
-        self.config, self.counters = model.config, model.counters(parts)
+        super().__init__(graph or model.graph, ranks)
+        self.config, self.counters = model.config, model.counters(parts, graph)
         self.sweeps = path_sweeps(self.config.hops if walks else 0, self.config.path_edges)
 
     def _chances(self, queries: Queries, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -75,8 +85,9 @@ class _NegativesCollator(_IHTCollator):
         num_reached: int,
         ranks: Ranks,
         parts: Collection[str],
+        graph: ModelGraph | None,
     ) -> None:
-        super().__init__(model, ranks, parts=parts)
+        super().__init__(model, ranks, True, parts, graph)
         pool = len(self.graph.trained_entities)
         self.num_negatives = min(num_negatives, pool)
         self.num_reached = num_reached if self.num_negatives < pool else 0  # or all are there already
@@ -94,21 +105,33 @@ class _NegativesCollator(_IHTCollator):
         negatives = np.sort(rng.choice(self.graph.trained_entities, self.num_negatives, replace=False))
         view = Lookout(edges, queries, FAST, hide_pair).view(self.sweeps, negatives, self.num_reached)
         neighbors = pick_neighbors(edges, queries.sources, view.hidden, self.config.num_neighbors, salts)
-        own, context = (
-            self._own_candidates(queries, view.walk),
-            np.column_stack([queries.sources, neighbors.entities]),
-        )
+        candidates = self._candidates(queries, neighbors, negatives, self._own_candidates(queries, view.walk))
+        shown_as = self._shown_as(candidates.entities, everyones, rng)
+        return self._batch(view, neighbors, candidates, shown_as, known=edges)
 
+    def _candidates(
+        self, queries: Queries, neighbors: Neighbors, negatives: np.ndarray, own: np.ndarray
+    ) -> SampledCandidates:
+        context = np.column_stack([queries.sources, neighbors.entities])
         # Early fusion encodes the context apart.
         others = sorted_unique(own if self.config.early_fusion else np.r_[own.ravel(), context.ravel()])
         entities = np.r_[negatives, others[(others >= 0) & (places_among(negatives, others) < 0)]]
-        shared, own_rows = len(negatives), places_among(entities, own)
-        candidates = SampledCandidates(shared + own.shape[1], entities, shared, own)
-        masked = self._masked(queries, candidates, own_rows)
-        arrays = self._scoring(
-            view, candidates, self._shown_as(entities, everyones, rng), [(masked, -np.inf)]
-        )
-        arrays |= {
+        return SampledCandidates(len(negatives) + own.shape[1], entities, len(negatives), own)
+
+    def _batch(
+        self,
+        view: View,
+        neighbors: Neighbors,
+        candidates: SampledCandidates,
+        shown_as: np.ndarray,
+        known: EdgeIndex,
+    ) -> Arrays:
+        """No answer that is `known` is a negative."""
+        queries, entities, shared = view.queries, candidates.entities, candidates.shared
+        context = np.column_stack([queries.sources, neighbors.entities])
+        own_rows = places_among(entities, candidates.own)
+        masked = self._masked(known, queries, candidates, own_rows)
+        arrays = self._scoring(view, candidates, shown_as, [(masked, -np.inf)]) | {
             "log_weights": np.full(shared, self.log_weight, dtype=np.float32),
             "own_rows": own_rows.clip(min=0),
             "context_rows": places_among(entities, context),
@@ -129,9 +152,11 @@ class _NegativesCollator(_IHTCollator):
         answers = queries.answers[:, None]
         return np.column_stack([answers, np.where(others == answers, -1, others)])
 
-    def _masked(self, queries: Queries, candidates: SampledCandidates, own_rows: np.ndarray) -> np.ndarray:
+    def _masked(
+        self, edges: EdgeIndex, queries: Queries, candidates: SampledCandidates, own_rows: np.ndarray
+    ) -> np.ndarray:
         """The positions of the logits that are no negatives."""
-        edges, shared, own = self.graph.edges, candidates.shared, candidates.own
+        shared, own = candidates.shared, candidates.own
         firsts = candidates.width * np.arange(len(queries))[:, None]
         rows, columns = answers_among(edges, queries, candidates.entities[:shared])
         has_two_columns = (own_rows >= 0) & (own_rows < shared)
@@ -161,10 +186,14 @@ class IHTCollator(_NegativesCollator):
     """
 
     def __init__(
-        self, model: IHTForLinkPrediction, num_negatives: int = 1000, parts: Collection[str] = PARTS
+        self,
+        model: IHTForLinkPrediction,
+        num_negatives: int = 1000,
+        parts: Collection[str] = PARTS,
+        graph: ModelGraph | None = None,
     ) -> None:
         reached = 1 + model.config.num_neighbors if model.config.path_bonus else 0
-        super().__init__(model, num_negatives, reached, ALONE, parts)
+        super().__init__(model, num_negatives, reached, ALONE, parts, graph)
         self.tokens = torch.from_numpy(model.entity_tokens)  # a tensor reaches other processes uncopied
 
     def entity_inputs(self, entities: np.ndarray, queries: Queries, neighbors: Neighbors) -> Arrays:
@@ -189,16 +218,52 @@ class TableCollator(_NegativesCollator):
         num_reached: int = 32,
         ranks: Ranks = ALONE,
         parts: Collection[str] = PARTS,
+        graph: ModelGraph | None = None,
     ) -> None:
         _require_late_fusion(model)
-        super().__init__(model, num_negatives, num_reached, ranks, parts)
-        table = model.encodings()
-        self.table_off_device = None if fits_on(model.device, table.nbytes) else table.cpu()
+        super().__init__(model, num_negatives, num_reached, ranks, parts, graph)
+        self.table_off_device = _table_off_device(model)
 
     def entity_inputs(self, entities: np.ndarray, queries: Queries, neighbors: Neighbors) -> Arrays:
-        if self.table_off_device is None:
-            return {"entity_rows": entities}
-        return {"entity_vectors": self.table_off_device.numpy()[entities]}
+        return _table_inputs(self.table_off_device, entities)
+
+
+class BlendCollator(_NegativesCollator):
+    """Takes queries for edges of the model's graph that `rest` lacks, and asks them of `rest` and its counts.
+
+    A query's own candidates are its answer and its shortlist. Nothing needs hiding, as in validation.
+    """
+
+    def __init__(
+        self, model: IHTForLinkPrediction, rest: ModelGraph, num_negatives: int, ranks: Ranks = ALONE
+    ) -> None:
+        super().__init__(model, num_negatives, 0, ranks, ["learned"], rest)
+        self.whole, self.counts = model.graph, model.counters(["counts"], rest)[CountTerm.name].index
+        self.log_weight = np.log(len(self.whole.trained_entities) / self.num_negatives)
+        self.table_off_device = _table_off_device(model)
+        self.tokens = model.entity_tokens
+
+    def arrays(self, everyones: Queries, rng: np.random.Generator) -> Arrays:
+        edges, queries = self.graph.edges, everyones[self.own_part(everyones)]
+        negatives = np.sort(rng.choice(self.whole.trained_entities, self.num_negatives, replace=False))
+        lookout = Lookout(edges, queries, FAST)
+        described = describe(self.counts, lookout.view(self.sweeps[:0]))
+        listed, answers = described.entities, queries.answers[:, None]
+        is_negative = (listed >= 0) & (listed != answers) & (self.whole.edges.degrees(listed) > 0)
+        own = np.column_stack([answers, np.where(is_negative, listed, -1)])
+        view = lookout.view(self.sweeps, np.r_[negatives, own[own >= 0]])
+        neighbors = pick_neighbors(edges, queries.sources, view.hidden, self.config.num_neighbors)
+        candidates = self._candidates(queries, neighbors, negatives, own)
+        arrays = self._batch(view, neighbors, candidates, candidates.entities, known=self.whole.edges)
+        of_counts = {"queries": CountTerm.placed(described, candidates), "candidates": {}}
+        return arrays | {"terms": arrays.get("terms", {}) | {CountTerm.name: of_counts}}
+
+    def entity_inputs(self, entities: np.ndarray, queries: Queries, neighbors: Neighbors) -> Arrays:
+        arrays = _table_inputs(self.table_off_device, entities)
+        if self.config.early_fusion:
+            context = np.column_stack([queries.sources, neighbors.entities])
+            arrays |= fused_inputs(self.tokens, context, queries.relations, neighbors)
+        return arrays
 
 
 class EncodeOnceCollator(_IHTCollator):
@@ -214,9 +279,10 @@ class EncodeOnceCollator(_IHTCollator):
         ranks: Ranks = ALONE,
         walks: bool = True,
         parts: Collection[str] = PARTS,
+        graph: ModelGraph | None = None,
     ) -> None:
         _require_late_fusion(model)
-        super().__init__(model, ranks, walks, parts)
+        super().__init__(model, ranks, walks, parts, graph)
         self.tokens = torch.from_numpy(model.entity_tokens)
 
     def arrays(self, subgraph: Subgraph, rng: np.random.Generator) -> Arrays:
@@ -264,6 +330,17 @@ def _certain_candidates(
     walked = candidates.positions(walk.pairs[:, QUERY], walk.pairs[:, ENTITY])
     others = sorted_unique(np.r_[walked, size * np.arange(len(local)) + local.answers])
     return np.r_[rows * size + members, others[clusters[others % size] != of_source[others // size]]]
+
+
+def _table_off_device(model: IHTForLinkPrediction) -> torch.Tensor | None:
+    table = model.encodings()
+    return None if fits_on(model.device, table.nbytes) else table.cpu()
+
+
+def _table_inputs(table_off_device: torch.Tensor | None, entities: np.ndarray) -> Arrays:
+    if table_off_device is None:
+        return {"entity_rows": entities}
+    return {"entity_vectors": table_off_device.numpy()[entities]}
 
 
 def _require_late_fusion(model: IHTForLinkPrediction) -> None:

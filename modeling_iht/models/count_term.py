@@ -48,7 +48,7 @@ class CountTerm(ScoreTerm):
 
     @dataclass(frozen=True)
     class Settings:
-        graph_counts: bool = setting(False, "start from the pre-trained scorer of counts, and keep it")
+        graph_counts: bool = setting(True, "start from the pre-trained scorer of counts, and keep it")
         counts_learning_rate: float = setting(5e-4, "for the network that weighs the counts", needs=COUNTS)
 
     def __init__(self, config: Any, context_width: int) -> None:

@@ -16,12 +16,14 @@ from .batch import IHTBatch, LinkPredictionOutput, as_tensors, require_collated,
 from .context_transformer import ContextTransformer
 from .count_keeping import KeepsCounts
 from .count_term import CountTerm
+from .counts import Counts
 from .edges import Queries, find_sorted, sorted_unique
 from .entity_transformer import EntityTransformer
 from .iht_config import IHTConfig
 from .kernels import PLAIN, Kernels
 from .link_predictor import GraphWeight, LinkPredictor
 from .mix import PARTS, Mix
+from .model_graph import ModelGraph
 from .neighborhood import Lookout, Neighbors, View, path_sweeps, pick_neighbors
 from .readability import require_readable_graph
 from .score_term import Candidates, Counter, Features, QueryState, ScoreTerm
@@ -83,8 +85,8 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
     counts among those, the `mix` weighs them against all the rest, which is *learned* on this graph.
     """
 
-    _counters: dict[str, Counter]
-    _counted_for: tuple[Any, Any]  # a graph, and a form of its text
+    _indexes: dict[str, Any]
+    _indexed_for: tuple[Any, Any]  # a graph, and a form of its text
 
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
@@ -134,29 +136,41 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
             term.count_graph(graph)
         return model
 
-    def counters(self, parts: Collection[str] = PARTS) -> dict[str, Counter]:
-        """For each term of those `parts`, all that it takes to count its features, with no weights."""
-        graph, form = self._counted_for
-        if graph is not self.graph or form != self.config.entity_text:
-            self._counters, self._counted_for = {}, (self.graph, self.config.entity_text)
-        found = {}
-        for term in self.terms:
-            if term is self.counts and "counts" in parts:
-                found[term.name] = Counter(self.graph_counts(), term.query_features, term.candidate_features)
-            elif term is not self.counts and "learned" in parts:
-                if term.name not in self._counters:
-                    index = term.index(self.graph)
-                    self._counters[term.name] = Counter(index, term.query_features, term.candidate_features)
-                found[term.name] = self._counters[term.name]
-        return found
+    def counters(self, parts: Collection[str] = PARTS, graph: ModelGraph | None = None) -> dict[str, Counter]:
+        """For each term of those `parts`, all that it takes to count its features, with no weights.
+
+        `graph` is the model's own, or that with fewer edges.
+        """
+        return {
+            term.name: Counter(
+                self._index(term, graph or self.graph), term.query_features, term.candidate_features
+            )
+            for term in self.terms
+            if ("counts" if term is self.counts else "learned") in parts
+        }
+
+    def _index(self, term: ScoreTerm, graph: ModelGraph) -> Any:
+        """Only those of the model's own graph are kept."""
+        if term is self.counts:
+            if graph is self.graph:
+                return self.graph_counts()
+            return Counts.of(graph, self.encodings(), self.config, self.fast_kernels)
+        if graph is not self.graph:
+            return term.index(graph)
+        indexed, form = self._indexed_for
+        if indexed is not graph or form != self.config.entity_text:
+            self._indexes, self._indexed_for = {}, (graph, self.config.entity_text)
+        if term.name not in self._indexes:
+            self._indexes[term.name] = term.index(graph)
+        return self._indexes[term.name]
 
     def parts_in_use(self) -> list[str]:
         """Those that have any weight in a score."""
         return [part for part in PARTS if self.mix.uses(part)] if self.mix else ["learned"]
 
     def forget_graph_indexes(self) -> None:
-        self._counted_for = None, None
-        self._counters = {}
+        self._indexed_for = None, None
+        self._indexes = {}
 
     def graph_weights(self) -> dict[str, GraphWeight]:
         own = ("entity.relation_tokens", "context.relations", "context.log_scale", "context.gates")

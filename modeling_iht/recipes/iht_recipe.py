@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from datasets_scripts import KnowledgeGraph
 
+from ..models.count_term import COUNTS
 from ..models.errors import IHTError
 from ..models.kge_config import NO_TEXT, WORD_AVERAGE
 from ..models.path_bonus import PATHS
@@ -85,6 +86,12 @@ class IHTRecipe(TermSettings, Recipe):
     table_share: float = setting(
         0.25, "table stage: its share of --max_minutes", low=0.01, high=0.99, needs=BOTH_KINDS
     )
+    held_back_share: float = setting(
+        0.04,
+        "blend stage: the share of training triples kept for it alone; 0 leaves it out",
+        high=0.5,
+        needs=COUNTS,
+    )
     min_steps: int = setting(
         100, "a stage that trains the encoder takes this many, a table stage 4 times", low=1
     )
@@ -95,6 +102,9 @@ class IHTRecipe(TermSettings, Recipe):
     learning_rate: float = setting(1e-3, "for weights that start at random")
     bonus_learning_rate: float = setting(
         2e-2, "for the bonus and the gates, and at most for the scale of the cosine", needs=QUICK_WEIGHTS
+    )
+    mix_learning_rate: float = setting(
+        5e-2, "blend stage: for the mix; a relation's own gets a fifth", needs=COUNTS
     )
 
     @property
@@ -108,6 +118,13 @@ class IHTRecipe(TermSettings, Recipe):
     @property
     def draws_clusters(self) -> bool:
         return "encode_once" in self.stage_kinds
+
+    @property
+    def counts_graph(self) -> bool:
+        return self.graph_counts
+
+    def for_refit(self) -> "IHTRecipe":
+        return replace(self, held_back_share=0.0)
 
 
 PAPER = IHTRecipe(
@@ -192,6 +209,12 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
     return recipe.updated({name: min(epochs, getattr(recipe, name)) for name, epochs in most.items()})
 
 
+def _is_a_variant_of_the_paper(recipe: IHTRecipe, chosen: Mapping[str, Any]) -> bool:
+    """Each is asked for to see what it does alone. Counts would bring back edges and pre-trained weights."""
+    asks_for_no_edges = "num_neighbors" in chosen and not recipe.num_neighbors
+    return asks_for_no_edges or recipe.random_init or recipe.early_fusion
+
+
 def resolve_recipe(
     base: str,
     chosen: Mapping[str, Any],
@@ -205,6 +228,8 @@ def resolve_recipe(
         recipe = replace(recipe, num_neighbors=0)
     if recipe.updated(chosen).early_fusion:
         recipe = replace(recipe, stages="paper")
+    if _is_a_variant_of_the_paper(recipe.updated(chosen), chosen):
+        recipe = replace(recipe, graph_counts=False)
     if on_gpu and base == "default" and "table" in recipe.updated(chosen).stage_kinds:
         recipe = replace(recipe, encode_once_paths=False)  # the table stage learns them
     recipe = recipe.updated(chosen)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from torch.nn import Module
 
-from ..batches.iht_collators import EncodeOnceCollator, IHTCollator, TableCollator
+from ..batches.iht_collators import BlendCollator, EncodeOnceCollator, IHTCollator, TableCollator
 from ..batches.loader import Feed
 from ..batches.samplers import ClusterSampler, QuerySampler, new_queries_per_entity
 from ..models.iht import IHTForLinkPrediction
 from ..models.iht_config import IHTConfig
 from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
+from .held_back import HeldBack, hold_back
 from .iht_recipe import IHTRecipe
 from .stage import TRAINED_PER_VALIDATED, Rates, Stage, encoder_weights
 from .transfer import Inheritance
@@ -21,6 +22,11 @@ from .transfer import Inheritance
 TABLE_STEPS_PER_ENCODER_STEP = 4
 # With fewer triples a relation, a quickly learned scale of the cosine grows until the model overfits.
 TRIPLES_TO_LEARN_A_SCALE = 2000
+# A blend goes through its queries once, or takes this many steps at least.
+BLEND_BATCH, LEAST_BLEND_STEPS = 64, 30
+# With fewer held-back triples the rates fall, so that the mix stays nearer to even.
+TRIPLES_TO_FIT_A_MIX = 200
+RELATION_RATE_FACTOR = 0.2
 
 
 def build_model(recipe: IHTRecipe, graph: ModelGraph, init_from: str | None = None) -> IHTForLinkPrediction:
@@ -35,13 +41,28 @@ def build_model(recipe: IHTRecipe, graph: ModelGraph, init_from: str | None = No
         model.start_relations_from_text()
     if inheritance:
         inheritance.fill_known_rows(model)
+        if model.mix and not inheritance.continues:  # what was learned on another graph is not trusted yet
+            model.mix.keep_only("counts")
+        elif model.mix and "mix.relations.weight" not in inheritance.weights:  # it starts as it ended
+            model.mix.keep_only("learned")
     return model
 
 
 def build_stages(
     recipe: IHTRecipe, model: IHTForLinkPrediction, validation: np.ndarray, seed: int, ranks: Ranks
 ) -> list[Stage]:
-    graph, accumulation = model.graph, recipe.gradient_accumulation_steps
+    """The recipe's stages train the learned part alone. With counts, a blend then fits its mix with them.
+
+    The model keeps all its edges throughout. Only the batches lack those that are held back for the blend.
+    """
+    held_back = hold_back(model.graph, recipe.held_back_share) if model.mix else None
+    graph, accumulation = held_back.rest if held_back else model.graph, recipe.gradient_accumulation_steps
+    sight: Any = {"parts": ["learned"], "graph": graph}
+
+    def begin() -> None:
+        if model.mix:  # so that validation judges what these stages train
+            model.mix.keep_only("learned")
+
     queries, entities = len(graph.edges), len(graph.entities)
     context = 1 + min(recipe.num_neighbors, math.ceil(queries / len(graph.trained_entities)))
     table_texts, context_texts = math.ceil(entities / ranks.count), 2 * len(validation) * context
@@ -59,6 +80,7 @@ def build_stages(
             learning_rates=_context_rates(recipe, model)
             + _term_rates(recipe, model, walks)
             + _entity_rates(recipe, model),
+            begin=begin,
             reads_encodings=False,
             texts_per_step=texts,
             queries_per_step=math.ceil(queries_per_step),
@@ -79,7 +101,7 @@ def build_stages(
             texts=texts * batches,
             feed=Feed(
                 partial(QuerySampler, graph.edges, size, seed),
-                partial(IHTCollator, model, recipe.negatives),
+                partial(IHTCollator, model, recipe.negatives, **sight),
                 batches,
             ),
             size_flags="--batch_size or --negatives",
@@ -95,7 +117,7 @@ def build_stages(
             texts=texts,
             feed=Feed(
                 partial(ClusterSampler, graph.edges, graph.trained_entities, size, recipe.cluster_size, seed),
-                partial(EncodeOnceCollator, model, ranks, recipe.encode_once_paths),
+                partial(EncodeOnceCollator, model, ranks, recipe.encode_once_paths, **sight),
                 accumulation,
                 is_shared=True,
             ),
@@ -116,12 +138,15 @@ def build_stages(
             learning_rates=_context_rates(recipe, model) + _term_rates(recipe, model),
             feed=Feed(
                 partial(QuerySampler, graph.edges, size, seed),
-                partial(TableCollator, model, recipe.table_negatives, recipe.reached_negatives, ranks),
+                partial(
+                    TableCollator, model, recipe.table_negatives, recipe.reached_negatives, ranks, **sight
+                ),
                 accumulation,
                 is_shared=True,
             ),
             size_flags="--table_batch_size or --table_negatives",
             is_mostly_walking=model.config.hops > 1,
+            begin=begin,
             reads_encodings=True,
             texts_per_step=0,
             queries_per_step=math.ceil(size / ranks.count) * accumulation,
@@ -132,7 +157,48 @@ def build_stages(
         )
 
     builders = {"paper": paper, "encode_once": encode_once, "table": table}
-    return [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
+    stages = [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
+    if held_back:
+        stages.append(_blend(recipe, model, held_back, seed + (len(stages) << 32), ranks))
+    return stages
+
+
+def _blend(
+    recipe: IHTRecipe, model: IHTForLinkPrediction, held_back: HeldBack, seed: int, ranks: Ranks
+) -> Stage:
+    """Its batch is the same on any number of ranks, since it has too few steps to spare any."""
+    mix, queries = model.mix, len(held_back.edges)
+    assert mix
+    size, trust = min(BLEND_BATCH, queries), min(1.0, queries / 2 / TRIPLES_TO_FIT_A_MIX)
+    steps, queries_per_step = max(LEAST_BLEND_STEPS, queries // size), math.ceil(size / ranks.count)
+    return Stage(
+        "blend",
+        steps=steps,
+        time_share=0.15,
+        step_share=0.3,
+        learning_rates=[
+            (trust * recipe.mix_learning_rate, [mix.shared]),
+            (trust * recipe.mix_learning_rate * RELATION_RATE_FACTOR, [mix.relations.weight]),
+            (trust * recipe.counts_learning_rate, list(model.counts.parameters())),
+        ],
+        feed=Feed(
+            partial(QuerySampler, held_back.edges, size, seed),
+            partial(BlendCollator, model, held_back.rest, recipe.table_negatives, ranks),
+            is_shared=True,
+        ),
+        size_flags="--table_negatives",
+        reads_encodings=True,
+        texts_per_step=queries_per_step * (1 + recipe.num_neighbors) * recipe.early_fusion,
+        queries_per_step=queries_per_step,
+        table_texts=0,
+        steps_per_validation=steps,  # only at its end, since ranking with the counts is slow
+        ranked_share=min(1.0, recipe.table_negatives / len(model.graph.entities)),
+        blends=True,
+        reads_counts=True,
+        is_mostly_walking=True,
+        begin=partial(mix.set_all, learned=0.5, counts=0.5),
+        settle=mix.settle,
+    )
 
 
 def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> Rates:
@@ -146,7 +212,7 @@ def _term_rates(recipe: IHTRecipe, model: IHTForLinkPrediction, walks: bool = Tr
     """With no paths in its batches, a term that reads them would learn from the source alone. It stays."""
     rates: Rates = []
     for term in model.terms:
-        if walks or not (term.reads_paths and model.config.hops):
+        if term is not model.counts and (walks or not (term.reads_paths and model.config.hops)):
             rates += _by_part(
                 term, {part: getattr(recipe, name) for part, name in term.rates.items()}, recipe
             )

@@ -112,6 +112,15 @@ class Recipe:
     def uses_adamw(self) -> bool:
         return True
 
+    @property
+    def counts_graph(self) -> bool:
+        """Whether its model reads counts of the graph, with which it can answer before any step."""
+        return False
+
+    def for_refit(self: AnyRecipe) -> AnyRecipe:
+        """The same, but that its last stage trains on every edge."""
+        return self
+
     def idle_settings(self, names: Iterable[str]) -> dict[str, Need]:
         """Those that have no effect here, with what each lacks. Turning off what is absent does no harm."""
         needs = {name: self.settings()[name].metadata["needs"] for name in names}

@@ -1,5 +1,6 @@
 """A stage: one stretch of training. A model family brings its stages, and the loop runs them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -32,6 +33,8 @@ class Stage:
         patience: in a run with no limit, it ends after this many validations without a gain. 0 is never.
         ranked_share: at most this share of the entities is scored for a query.
         stretches: whether it may take more than `steps` to fill `--max_minutes`.
+        blends: it is a short last stage that weighs the best trained model against counts of the graph.
+        reads_counts: whether the graph's counts have any weight in the scores that it is validated by.
         is_mostly_walking: making a batch costs a CPU as much as the step, so half of its cores do that.
         make_row_optimizer: if given, each weight is a table whose touched rows it updates. Else AdamW runs.
         begin: readies the model, once, before the stage's first step.
@@ -53,6 +56,8 @@ class Stage:
     patience: int = 0
     ranked_share: float = 1.0
     stretches: bool = True
+    blends: bool = False
+    reads_counts: bool = False
     is_mostly_walking: bool = False
     make_row_optimizer: Callable[[torch.Tensor], RowOptimizer] | None = None
     begin: Callable[[], None] = lambda: None
@@ -72,6 +77,12 @@ def encoder_weights(encoder: Any, recipe: Recipe) -> list[torch.nn.Parameter]:
 
 def share_steps(stages: list[Stage], total: int) -> list[Stage]:
     """The stages with exactly `total` steps between them. Rounding favours the earlier ones."""
+    *earlier, last = stages
+    if last.blends:  # it is never left out, and gains nothing past its usual length
+        steps = min(
+            last.steps, math.ceil(total * last.step_share / sum(stage.step_share for stage in stages))
+        )
+        return [*share_steps(earlier, total - steps), replace(last, steps=steps)]
     shares = list(accumulate(stage.step_share for stage in stages))
     ends = [0, *(min(total, -int(-total * share // shares[-1])) for share in shares[:-1]), total]
     return [

@@ -15,7 +15,14 @@ from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
 from ..recipes.stage import Stage, share_steps
-from .budget import ESTIMATE_MARGIN, Budget, estimate_saving, measure_encoding, measure_ranking
+from .budget import (
+    ESTIMATE_MARGIN,
+    Budget,
+    estimate_counting,
+    estimate_saving,
+    measure_encoding,
+    measure_ranking,
+)
 from .hardware import suit_encoder
 from .plan import RunPlan
 from .refit import refit_seconds, refit_steps
@@ -54,18 +61,30 @@ def fit_to_budget(
     budget.saving_seconds = estimate_saving(model)
     budget.seconds_per_text = measure_encoding(accelerator, model, plan.recipe)
     budget.seconds_per_reading, budget.seconds_per_query = measure_ranking(accelerator, model)
-    budget.refit_seconds = refit_seconds(graph, budget) if plan.choices.refit else 0.0
+    if plan.recipe.counts_graph:
+        budget.seconds_per_counted_query, budget.counting_seconds = estimate_counting(graph)
     ranked_share = min(len(validation.candidates), plan.recipe.validation_candidates) / len(graph.entities)
     seconds_per_triple = 2 * budget.seconds_per_query * ranked_share / ranks.count
+    counted_per_triple = 2 * budget.seconds_per_counted_query / ranks.count
     if plan.validation_triples is None:
         # A run with --max_steps is meant to repeat exactly, so it gives way to the clock only when it must.
         share = VALIDATION_SHARE * (1 if plan.choices.max_steps is None else 10)
-        affordable = share * budget.seconds / max(seconds_per_triple, 1e-9)
+        affordable = share * budget.seconds / max(seconds_per_triple + counted_per_triple, 1e-9)
         plan = replace(plan, validation_triples=int(np.clip(affordable, *VALIDATION_TRIPLES)))
     sample = validation.triples[: plan.validation_triples]
     budget.ranking_seconds = len(sample) * seconds_per_triple
+    if plan.recipe.counts_graph:
+        budget.counting_seconds += budget.ranking_seconds + len(sample) * counted_per_triple
+    budget.refit_seconds = refit_seconds(graph, budget) if plan.choices.refit else 0.0
 
-    stages = _build_stages(plan, model, sample, ranks)
+    stages = _build_stages(plan, model, sample, budget)
+    if _has_time_for_its_start_alone(state, model, stages, budget):
+        least = budget.elapsed() + _least_seconds(state, model, stages, budget)
+        reporter.say(
+            f"A run that trains on this graph takes at least {clock_time(least)}. "
+            "To fit --max_minutes, the model is saved with no training."
+        )
+        stages = []
     if layers := _fewer_layers(state, model, stages, budget, reporter):
         state = replace(state, plan=replace(plan, recipe=replace(plan.recipe, entity_layers=layers)))
         return fit_to_budget(state, graph, validation, arrays, accelerator, budget, reporter)
@@ -89,19 +108,23 @@ def _build_model(plan: RunPlan, graph: ModelGraph, accelerator: Accelerator) -> 
     return model
 
 
-def _build_stages(plan: RunPlan, model: LinkPredictor, validation: np.ndarray, ranks: Ranks) -> list[Stage]:
+def _build_stages(plan: RunPlan, model: LinkPredictor, validation: np.ndarray, budget: Budget) -> list[Stage]:
     choices, stretch = plan.choices, plan.recipe.stretch
-    stages = plan.family.build_stages(plan.recipe, model, validation, choices.seed, ranks)
+    stages = plan.family.build_stages(plan.recipe, model, validation, choices.seed, Ranks.current())
     if choices.max_steps is not None:
         return [
             stage for stage in share_steps(stages, choices.max_steps - refit_steps(choices)) if stage.steps
         ]
     if not choices.max_minutes:
         return stages
-    return [
-        replace(stage, steps=math.ceil(stage.steps * stretch)) if stage.stretches else stage
-        for stage in stages
-    ]
+    return [_fitted_to_minutes(stage, stretch, budget) for stage in stages]
+
+
+def _fitted_to_minutes(stage: Stage, stretch: float, budget: Budget) -> Stage:
+    if stage.blends:  # what it cannot use of a long run goes to the other stages
+        ample = 2 * stage.steps * budget.usual_step_seconds(stage)
+        return replace(stage, time_share=min(stage.time_share, ample / budget.seconds))
+    return replace(stage, steps=math.ceil(stage.steps * stretch)) if stage.stretches else stage
 
 
 def expected_seconds(state: RunState, setup: Setup, budget: Budget) -> float:
@@ -118,20 +141,43 @@ def _opening_seconds(state: RunState, model: LinkPredictor, stages: list[Stage],
     if state.step or (stages and not stages[0].reads_encodings and not validates):
         return 0.0
     encoding = budget.encoding_seconds(len(model.graph.entities) / Ranks.current().count)
-    return encoding + budget.ranking_seconds * validates
+    return encoding + max(budget.ranking_seconds * validates, budget.counting_seconds)
+
+
+def _least_seconds(state: RunState, model: LinkPredictor, stages: list[Stage], budget: Budget) -> float:
+    """What the rest of a run takes with one step in each stage."""
+    remaining = stages[state.stage :]
+    around = budget.opening_seconds(remaining) + budget.closing_seconds(remaining)
+    return _opening_seconds(state, model, stages, budget) + around + sum(map(budget.step_seconds, remaining))
+
+
+def _may_drop_training(state: RunState) -> bool:
+    """Counts with the whole encoder answer better than a few steps on some of its layers would."""
+    return state.plan.recipe.counts_graph and not state.plan.continues and not state.step
+
+
+def _has_time_for_its_start_alone(
+    state: RunState, model: LinkPredictor, stages: list[Stage], budget: Budget
+) -> bool:
+    left = Ranks.current().numbers(budget.left()).min()
+    return _may_drop_training(state) and _least_seconds(state, model, [], budget) <= left < _least_seconds(
+        state, model, stages, budget
+    )
 
 
 def _fewer_layers(
     state: RunState, model: LinkPredictor, stages: list[Stage], budget: Budget, reporter: Reporter
 ) -> int | None:
     """How many of its layers the encoder can keep, if not all. Refuses a budget that is too small even so."""
-    plan, ranks, remaining = state.plan, Ranks.current(), stages[state.stage :]
-    needed = budget.closing_seconds(remaining) + sum(map(budget.step_seconds, remaining))
-    needed += _opening_seconds(state, model, stages, budget)
-    left = ranks.numbers(budget.left()).min()
+    plan, left = state.plan, Ranks.current().numbers(budget.left()).min()
+    may_drop_training = _may_drop_training(state)
+    needed = _least_seconds(state, model, [] if may_drop_training else stages, budget)
+    if may_drop_training and needed <= left:
+        return None
     layers = getattr(model.config.encoder_config, "num_hidden_layers", 1)
     may_cut = not plan.recipe.entity_layers and not plan.choices.init_from and not state.step and layers > 1
-    least = needed / layers if may_cut else needed
+    fixed = budget.counting_seconds  # which no fewer layers shorten
+    least = fixed + (needed - fixed) / layers if may_cut else needed
     # A run that resumes under the limit that it began with always gets to finish.
     if plan.choices.max_minutes and least > left and plan.seconds_before_limit == state.seconds:
         minutes = (60 * plan.choices.max_minutes - left + least) * ESTIMATE_MARGIN / 60
@@ -142,7 +188,7 @@ def _fewer_layers(
         )
     if not may_cut or needed <= plan.family.max_encoding_share * left:
         return None
-    fitting = max(1, int(layers * plan.family.max_encoding_share * left / needed))
+    fitting = max(1, int(layers * plan.family.max_encoding_share * (left - fixed) / (needed - fixed)))
     reporter.say(
         f"Encoding this graph takes about {clock_time(needed)}. To fit --max_minutes, the encoder keeps "
         f"{fitting} of its {layers} layers. More time gives a better model."

@@ -64,7 +64,8 @@ class Loop:
             self._encode_graph()
             self.model.initialize_tables()
         # The start is the one to beat, so that a run never ends worse than it began.
-        if self.state.plan.validates_start and not self.state.step:
+        if self.validator and self.state.plan.validates_start and not self.state.step:
+            self._encode_graph()
             self._validate(None)
         self.run_stages(save_steps)
 
@@ -90,6 +91,8 @@ class Loop:
     def _take_steps(self, stage: Stage, save_steps: int | None) -> None:
         state, choices = self.state, self.state.plan.choices
         if not state.stage_step:
+            if stage.blends and state.best_step is not None:
+                self._restore(state.best_step)
             stage.begin()
         if stage.reads_encodings:
             self._encode_graph()
@@ -205,7 +208,7 @@ class Loop:
     def _validate(self, stage: Stage | None) -> None:
         """After some steps of `stage`, or with None before any."""
         state = self.state
-        if self.validator is None or self.validator.rows is None:
+        if self.validator is None or self.validator.rows is None or (stage and stage.reads_counts):
             self._encode_graph()
         if stage:
             stage.settle()
@@ -215,7 +218,12 @@ class Loop:
         with naming_what_to_lower("validating", OUTSIDE_A_STEP):
             metrics = self.validator(self._encode)
         mrr = metrics["mrr"]
-        self.budget.ranking_seconds = ESTIMATE_MARGIN * (time.time() - started)
+        seconds = ESTIMATE_MARGIN * (time.time() - started)
+        uses_counts = stage.reads_counts if stage else self.recipe.counts_graph
+        if uses_counts:
+            self.budget.counting_seconds = seconds
+        else:
+            self.budget.ranking_seconds = seconds
         state.validated_step, state.validated_progress = state.step, state.progress
         entry = {
             "stage": stage.name if stage else "start",
@@ -228,7 +236,10 @@ class Loop:
         )
         hits, when = metrics["hits_at_10"], self._label() if stage else "At the start"
         among = f" among {metrics['candidates']:,} sampled candidates" if metrics["sampled"] else ""
-        self.reporter.say(f"{when}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}{among}")
+        alone = ", without the counts" if self.recipe.counts_graph and not uses_counts else ""
+        self.reporter.say(
+            f"{when}, step {state.step}: validation MRR {mrr:.4f}, Hits@10 {hits:.4f}{among}{alone}"
+        )
         if self.recipe.keep == "best" and mrr >= state.best_mrr:
             self._remember(mrr)
         if on_validation := self.on_validation:

@@ -54,7 +54,7 @@ class RunPlan:
     @property
     def validates_start(self) -> bool:
         """Whether the model can answer before any step, and so is the one to beat."""
-        return self.continues
+        return self.continues or self.recipe.counts_graph
 
     @property
     def seconds(self) -> float:

@@ -28,27 +28,34 @@ def refit_seconds(graph: ModelGraph, budget: Budget) -> float:
     """What to keep of a budget: the assessment's time, and a share for the steps."""
     if budget.seconds == math.inf:
         return 0.0
-    assessing = questions_to_assess(graph) * budget.seconds_per_query + SECONDS_PER_EDGE * len(graph.edges)
-    return assessing + SECONDS_TO_CALIBRATE + REFIT_SHARE * budget.seconds
+    per_question = budget.seconds_per_query + budget.seconds_per_counted_query
+    assessing = questions_to_assess(graph) * per_question + SECONDS_PER_EDGE * len(graph.edges)
+    return assessing + SECONDS_TO_CALIBRATE + REFIT_SHARE * budget.seconds + budget.counting_seconds
 
 
 def refit(loop: Loop) -> None:
-    """Goes on from a finished `loop` with a short stage like its last. If stopped, it is redone whole."""
+    """Goes on from a finished `loop` with a short stage like its last before any blend.
+
+    If stopped, it is redone whole.
+    """
     model, plan, graph = loop.model, loop.state.plan, loop.model.graph
     loop.reporter.say(
         "Judging and calibrating the model on its held-out links, before it is refitted on them."
     )
     model.config.assessment = loop.ranks.on_first(lambda: assess(model)[0])
     model.graph = graph.with_edges(graph.held_out[:].triples())
-    stage = plan.family.build_stages(plan.recipe, model, np.empty(0), plan.choices.seed, loop.ranks)[-1]
+    recipe = plan.recipe.for_refit()
+    stage = plan.family.build_stages(recipe, model, np.empty(0), plan.choices.seed, loop.ranks)[-1]
     stage = replace(
         stage,
         name="refit",
         steps=math.ceil(stage.steps / 3) if plan.choices.max_steps is None else refit_steps(plan.choices),
         learning_rates=[(RATE_FACTOR * rate, weights) for rate, weights in stage.learning_rates],
+        begin=lambda: None,  # the mix stays as it was fitted
     )
     state, folder = RunState(plan), StateFolder(loop.folder.path)
-    loop.budget.refit_seconds = loop.budget.ranking_seconds = 0.0
+    loop.budget.ranking_seconds = 0.0
+    loop.budget.refit_seconds = loop.budget.counting_seconds  # saving counts the graph anew
     replace(loop, stages=[stage][: stage.steps], state=state, folder=folder, validator=None).run_stages()
     loop.state.step, loop.state.queries = loop.state.step + state.step, loop.state.queries + state.queries
     loop.reporter.say(f"Refitted on all {len(model.graph.edges) // 2:,} triples, for {state.step:,} steps.")
