@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .evaluation.classification import classify_triples
     from .evaluation.link_prediction import evaluate_model
     from .evaluation.metric import LinkPredictionMetric
+    from .no_training.model import pretrained_model
     from .training.arguments import TrainingArguments
     from .training.run import train
 
@@ -52,6 +53,7 @@ _LAZY = {
     "classify_triples": "evaluation.classification",
     "evaluate_model": "evaluation.link_prediction",
     "export_vectors": "completion.vectors",
+    "pretrained_model": "no_training.model",
     "suggest": "completion.suggestions",
     "train": "training.run",
     "write_outputs": "completion.outputs",
@@ -76,6 +78,7 @@ __all__ = [
     "classify_triples",
     "evaluate_model",
     "export_vectors",
+    "pretrained_model",
     "register_scorer",
     "suggest",
     "train",

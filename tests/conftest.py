@@ -4,6 +4,7 @@ import os
 from types import SimpleNamespace
 
 import pytest
+from huggingface_hub import constants
 from hypothesis import settings
 from toy import family_graph, save_tiny_encoder, train_tiny
 
@@ -21,6 +22,12 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 def pytest_collection_finish():
     gc.freeze()  # each training stage collects garbage, and would search all that has been imported
+
+
+@pytest.fixture(scope="session", autouse=True)
+def assets_cache(tmp_path_factory):
+    """Keeps the tests, and the processes that they start, out of the user's cache."""
+    constants.HF_ASSETS_CACHE = os.environ["HF_ASSETS_CACHE"] = str(tmp_path_factory.mktemp("assets"))
 
 
 @pytest.fixture(scope="session")

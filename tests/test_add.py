@@ -11,9 +11,11 @@ from huggingface_hub import ModelCard
 from toy import DEFAULT_MODEL, contents, kge_model, new_model
 from transformers import AutoModel, pipeline
 
-from modeling_iht import IHTError, evaluate_model
+from modeling_iht import IHTError, IHTForLinkPrediction, evaluate_model, pretrained_model, suggest
+from modeling_iht.completion.assessment import assess
 from modeling_iht.models.entity_transformer import EntityTransformer
 from modeling_iht.models.model_graph import ModelGraph
+from modeling_iht.models.score_term import TermScores
 from modeling_iht.models.upload import checkpoint_files
 
 NEW = [
@@ -166,6 +168,77 @@ def test_a_refusal_names_its_cause_and_changes_nothing(refusing, entities, tripl
 def test_a_mistake_with_free_text_names_its_cause(refusing, query, message):
     with pytest.raises(IHTError, match=message):
         answers(refusing, **query)
+
+
+def spouses(families):
+    """A relation that the graph lacks, and that holds wherever married_to does."""
+    return [(f"{family:02}0", "lives_with", f"{family:02}1") for family in families]
+
+
+def test_a_new_relation_is_answered_as_if_the_graph_had_always_had_it(graph, encoder, tmp_path):
+    model, triples = pretrained_model(graph, text_encoder=encoder), spouses(range(1, 12))
+    model.config.assessment = assess(model)[0]
+    result = model.add_entities(triples=triples)
+    assert (result["added_entities"], result["added_relations"], result["added_triples"]) == (0, 1, 11)
+    assert "'lives_with'" in result["notes"][0]
+    model.save_pretrained(tmp_path)
+    loaded = AutoModel.from_pretrained(tmp_path)
+    rows = loaded.predict(head="000", relation="lives with")
+    assert "001" in [row["id"] for row in rows]
+    assert suggest(loaded, "lives with", top_k=1).rows[0]["relation"] == "lives_with"
+
+    settings = {name: getattr(model.config, name) for name in (*DEFAULT_MODEL, "max_tokens", "graph_counts")}
+    always = IHTForLinkPrediction.from_text_encoder(encoder, model.graph, **settings)
+    always.set_entity_table(model.entity_table())
+    for other in (model, always):
+        expected = [row["score"] for row in other.predict(head="000", relation="lives with")]
+        assert [row["score"] for row in rows] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("early_fusion", [False, True])
+def test_each_old_relation_keeps_its_trained_weights(graph, encoder, early_fusion):
+    model = new_model(
+        graph, encoder, **DEFAULT_MODEL, graph_counts=True, word_bonus=True, early_fusion=early_fusion
+    )
+
+    def trained_part():
+        """The counts change with any edge, so they are left out."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(model.counts, "forward", lambda *_: TermScores())
+            return answers(model, head="052")["050"][0], answers(model, tail="051")["053"][0]
+
+    before = trained_part()
+    model.add_entities(triples=spouses([1]))
+    assert model.config.num_relations == 3 and trained_part() == pytest.approx(before, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("relations", "tail", "message"),
+    [
+        (["Child Of"], "001", "another spelling of 'child_of'"),
+        (["childOf"], "001", "another spelling of 'child_of'"),
+        (["likes", "Likes"], "001", "another spelling of 'likes'"),
+        (["_"], "001", "needs a relation"),
+        (["likes"], "nobody", "Unknown entity 'nobody'"),
+    ],
+)
+def test_a_refused_relation_changes_nothing(graph, encoder, relations, tail, message):
+    model = new_model(graph, encoder, graph_counts=True)
+    before = model.model_fingerprint()
+    with pytest.raises(IHTError, match=message):
+        model.add_entities(NEW, [("000", relation, tail) for relation in relations])
+    assert model.model_fingerprint() == before
+
+
+def test_the_command_takes_triples_alone(graph, encoder, add, iht, tmp_path):
+    pretrained_model(graph, text_encoder=encoder).save_pretrained(checkpoint := tmp_path / "model")
+    done = add(checkpoint, tmp_path / "larger", entities=None, triples="head,relation,tail\n000,likes,010\n")
+    assert done.status == 0 and "New relations" in done.err and "'likes'" in done.err
+    asked = "--head", "000", "--relation", "likes", "--include_known", "--top_k", 60, "--json"
+    assert [row["id"] for row in iht("predict", tmp_path / "larger", *asked).json() if row["known"]] == [
+        "010"
+    ]
+    assert "nothing to add" in add(checkpoint, tmp_path / "same", entities=None).err
 
 
 def test_only_new_texts_are_encoded_and_no_label_is_searched_for_alone(checkpoint, monkeypatch):

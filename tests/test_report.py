@@ -33,6 +33,7 @@ def content(rows, text="pets", verdict="better", **fields):
         "graph": graph,
         "run": {"title": text, "hardware": text, "seconds": 150, "steps": 5, "history": history},
         "refitted": False,
+        "untrained": False,
         "quality": {"overall": quality(verdict), "by_relation": [quality(**entry) for entry in relations]},
         "reliability": {"bins": bins, "error": 0.1, "error_by_chance": 0.06},
         "backtest": {"listed": 100, "found": 12, "claimed": 10.5},

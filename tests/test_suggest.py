@@ -78,6 +78,13 @@ def test_one_relation_and_implied_links_on_request(graph, checkpoint):
     assert any("--max_questions" in note for note in suggest(model, top_k=1, max_questions=3).notes)
 
 
+def test_a_longer_list_asks_more_questions(checkpoint, monkeypatch):
+    monkeypatch.setattr("modeling_iht.completion.assessment.ENOUGH_QUESTIONS", (30, 30))
+    model = AutoModel.from_pretrained(checkpoint)
+    assert any("the 30 questions" in note for note in suggest(model, top_k=1).notes)
+    assert not any("--max_questions" in note for note in suggest(model, top_k=20).notes)
+
+
 def test_no_question_starts_from_a_term_that_is_only_referred_to(graph):
     for coded, is_asked in ((["000"], False), (graph.entities["id"].to_pylist()[:30], True)):
         texts = {"name": {id_: id_ for id_ in coded}}

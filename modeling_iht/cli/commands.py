@@ -9,17 +9,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from tqdm import tqdm
-from transformers import AutoConfig, AutoModel
 
-from datasets_scripts import KnowledgeGraph, load_graph, read_questions, read_triples
-from datasets_scripts.options import ReadOptions
+from datasets_scripts import KnowledgeGraph, read_questions, read_triples
 from datasets_scripts.prepared import is_prepared
 
 from ..devices import claim_hardware
-from ..models.base_config import LinkPredictorConfig
-from ..models.checkpoint import read_current
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.questions import OPTION_KEYS, QUERY_KEYS
@@ -27,12 +22,10 @@ from ..ranks import Ranks
 from ..recipes.iht_recipe import IHTRecipe
 from ..recipes.kge_recipe import KGERecipe
 from ..training.arguments import TrainingArguments
-from ..training.run_state import STATE_FOLDER
-from . import tables
+from . import inputs, tables
 
 SETTINGS = IHTRecipe.settings() | KGERecipe.settings()
 SUGGESTING = ("relation", "top_k", "include_implied", "per_entity", "max_questions")
-READING = tuple(field.name for field in fields(ReadOptions))
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +35,7 @@ def prepare(arguments: Namespace) -> None:
     is_in_place = any(Path(source).resolve() == output.resolve() for source in arguments.dataset)
     if is_in_place and arguments.overwrite and is_prepared(output):
         raise IHTError(f"Saving would replace {output}, an input. Use another folder.")
-    graph = _read_graph(arguments, seed=arguments.seed, split=arguments.split)
+    graph = inputs.read_graph(arguments, seed=arguments.seed, split=arguments.split)
     graph.save(output, overwrite=arguments.overwrite)
     _warn(graph)
     _show(arguments, graph.summary(), tables.graph_summary)
@@ -56,7 +49,7 @@ def train(arguments: Namespace) -> None:
     training = TrainingArguments(
         settings={name: given[name] for name in SETTINGS if name in given}, **options
     )
-    record = train(partial(_read_graph, arguments), training, arguments.started)
+    record = train(partial(inputs.read_graph, arguments), training, arguments.started)
     if arguments.json and Ranks.current().index == 0:
         print(json.dumps(record))
 
@@ -67,10 +60,15 @@ def evaluate(arguments: Namespace) -> None:
     from ..evaluation.classification import classify_triples
     from ..evaluation.link_prediction import evaluate_model
 
+    inputs.refuse_beside_model(arguments, *inputs.OF_A_PRETRAINED_MODEL)
     device, ranks = PartialState(cpu=claim_hardware() == "cpu").device, Ranks.current()
-    read_graph = cache(partial(_read_graph, arguments))
+    read_graph = cache(partial(inputs.read_graph, arguments))
     ranks.on_first(lambda: _warn(read_graph()))
-    model, split = _load(arguments).to(device), arguments.split
+    if arguments.model is None:
+        model = inputs.pretrained(arguments, read_graph())
+    else:
+        model = inputs.load_checkpoint(arguments)
+    model, split = model.to(device), arguments.split
     if arguments.task == "classification":
         result = ranks.on_first(lambda: classify_triples(model, read_graph(), split, arguments.seed))
     else:
@@ -81,23 +79,20 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
+    inputs.require_one_model(arguments)
     options = {name: getattr(arguments, name) for name in OPTION_KEYS}
     asked = {name: getattr(arguments, name) for name in QUERY_KEYS if getattr(arguments, name) is not None}
     if arguments.queries is None and arguments.output_file is None:
-        _show(arguments, _load(arguments).predict(**asked, **options), tables.predictions)
+        _show(arguments, inputs.model_to_ask(arguments).predict(**asked, **options), tables.predictions)
         return
-    from ..completion.answer_files import check_answer_file, write_predictions
+    from ..completion.answer_files import write_predictions
 
     if arguments.queries is not None and asked.keys() - {"relation"}:
         raise IHTError("Give --queries or a single question, not both.")
-    questions = (
-        [asked] if arguments.queries is None else read_questions(arguments.queries, **_reading(arguments))
-    )
-    model = _load(arguments).to(claim_hardware())
-    if arguments.output_file:
-        check_answer_file(
-            model, arguments.output_file, arguments.overwrite, filter(None, [arguments.queries])
-        )
+    questions = [asked]
+    if arguments.queries is not None:
+        questions = inputs.read_questions_with(read_questions, arguments.queries, arguments)
+    model = _model_to_answer(arguments, arguments.queries)
     with _progress(len(questions), "questions") as bar:
         if arguments.queries is None:
             results = [model.predict(**asked, **options)]
@@ -111,14 +106,13 @@ def predict(arguments: Namespace) -> None:
 
 
 def score(arguments: Namespace) -> None:
-    from ..completion.answer_files import check_answer_file, write_scores
+    from ..completion.answer_files import write_scores
 
-    triples = None if arguments.triples is None else read_triples(arguments.triples, **_reading(arguments))
-    model = _load(arguments).to(claim_hardware())
-    if arguments.output_file:
-        check_answer_file(
-            model, arguments.output_file, arguments.overwrite, filter(None, [arguments.triples])
-        )
+    inputs.require_one_model(arguments)
+    triples = None
+    if arguments.triples is not None:
+        triples = inputs.read_questions_with(read_triples, arguments.triples, arguments)
+    model = _model_to_answer(arguments, arguments.triples)
     relation = arguments.relation if triples is None else None
     everything = None if relation else (len(model.graph.edges) + len(model.graph.held_out)) // 2
     with _progress(everything if triples is None else len(triples), "triples") as bar:
@@ -129,10 +123,24 @@ def score(arguments: Namespace) -> None:
     _show_unless_written(arguments, rows, tables.scores)
 
 
+def _model_to_answer(arguments: Namespace, questions: str | None) -> LinkPredictor:
+    """Refuses the `--output_file` as early as it can, since a graph may take minutes to encode."""
+    from ..completion import answer_files
+
+    if arguments.output_file:
+        answer_files.check_destination(arguments.output_file)
+    model = inputs.model_to_ask(arguments).to(claim_hardware())
+    if arguments.output_file:
+        answer_files.check_answer_file(
+            model, arguments.output_file, arguments.overwrite, filter(None, [questions])
+        )
+    return model
+
+
 def vectors(arguments: Namespace) -> None:
     from ..completion.vectors import export_vectors
 
-    model = _load(arguments)
+    model = inputs.load_checkpoint(arguments)
     export_vectors(model, arguments.output_file, arguments.overwrite)
     result = {"entities": len(model.graph.entities), "width": model.table_width}
     _show(arguments, result, lambda _: "Wrote {entities:,} vectors of width {width:,}.".format(**result))
@@ -164,8 +172,10 @@ def _show_unless_written(arguments: Namespace, result: Any, as_text: Callable[[A
 def suggest(arguments: Namespace) -> None:
     from ..completion import outputs, suggestions
 
-    model = _load(arguments).to(claim_hardware())
+    inputs.require_one_model(arguments, reads_questions=False)
     files = arguments.output_file, arguments.report
+    outputs.check_destinations(*files)
+    model = inputs.model_to_ask(arguments, needs_held_out=True).to(claim_hardware())
     outputs.check_outputs(model, *files, arguments.overwrite)
     options = {name: getattr(arguments, name) for name in SUGGESTING}
     with tqdm(desc="questions", leave=False, disable=None) as bar:
@@ -188,12 +198,12 @@ def add(arguments: Namespace) -> None:
     from ..training.adding import add_files
 
     result = add_files(
-        lambda: _load(arguments).to(claim_hardware()),
+        lambda: inputs.load_checkpoint(arguments).to(claim_hardware()),
         arguments.entities,
         arguments.triples,
         Path(arguments.output_dir),
         arguments.overwrite,
-        **_reading(arguments),
+        **inputs.reading(arguments),
     )
     for note in result["notes"]:
         logger.info(f"note: {note}")
@@ -207,15 +217,6 @@ def push(arguments: Namespace) -> None:
     _show(arguments, result, lambda pushed: pushed["url"])
 
 
-def _read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
-    options |= {"entities": arguments.entities, "relations": arguments.relations, **_reading(arguments)}
-    return load_graph(*arguments.dataset, **options)
-
-
-def _reading(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in READING}
-
-
 def _warn(graph: KnowledgeGraph) -> None:
     for warning in graph.warnings():
         logger.warning(warning)
@@ -223,27 +224,3 @@ def _warn(graph: KnowledgeGraph) -> None:
 
 def _show(arguments: Namespace, result: Any, as_text: Callable[[Any], str]) -> None:
     print(json.dumps(result) if arguments.json else as_text(result))
-
-
-def _load(arguments: Namespace) -> LinkPredictor:
-    """With the installed classes, so that no code from the checkpoint runs, but for a trusted scorer."""
-    source, is_trusted = arguments.model, arguments.trust_remote_code
-    try:
-        config = read_current(source, partial(AutoConfig.from_pretrained, trust_remote_code=False))
-        if not isinstance(config, LinkPredictorConfig):
-            raise IHTError(f"{source} holds a {config.model_type} model, not one that `iht train` saved.")
-        config.name_or_path = source
-        return AutoModel.from_pretrained(
-            source, config=config, dtype=torch.float32, trust_remote_code=is_trusted
-        )
-    except IHTError:
-        raise
-    except (OSError, ValueError) as error:
-        if (Path(source) / STATE_FOLDER).is_dir():
-            raise IHTError(
-                f"The run in {source} is unfinished. Continue it with `iht train --resume`."
-            ) from error
-        cause = str(error).splitlines()[0]
-        if not Path(source).exists():
-            raise IHTError(f"{source} is neither a folder nor a reachable Hub repository. {cause}") from error
-        raise IHTError(f"{source} is not a whole checkpoint. {cause}") from error

@@ -43,8 +43,9 @@ def build_parser() -> ArgumentParser:
     _add_train_options(command("train", commands.train, "Train a model on a graph."))
 
     evaluate = command("evaluate", commands.evaluate, "Rank a split's links, beside baselines.")
-    _add_model(evaluate)
+    _add_model(evaluate, "without it, the pre-trained model is judged, with no training")
     _add_dataset(evaluate)
+    _add_pretrained_options(evaluate)
     evaluate.add_argument("--split", choices=("validation", "test"), default="test")
     evaluate.add_argument("--no_baselines", action="store_true", help="rank with the model alone")
     evaluate.add_argument("--max_triples", type=int, metavar="N", help="rank a fixed sample of the split")
@@ -63,7 +64,7 @@ def build_parser() -> ArgumentParser:
     )
 
     score = command("score", commands.score, "Score given triples, or find the graph's least likely ones.")
-    _add_model(score)
+    _add_model_or_dataset(score)
     score.add_argument("--triples", metavar="FILE", help="by id or name; by default the graph's own")
     _add_answer_file(score)
     _add_reading_options(score)
@@ -90,10 +91,29 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _add_model(command: ArgumentParser) -> None:
-    command.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+def _add_model(command: ArgumentParser, if_left_out: str = "") -> None:
+    if if_left_out:
+        command.add_argument("model", nargs="?", metavar="MODEL", help=f"{MODEL_HELP}; {if_left_out}")
+    else:
+        command.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     command.add_argument(
         "--trust_remote_code", action="store_true", help="run the code of a custom scorer in the checkpoint"
+    )
+
+
+def _add_model_or_dataset(command: ArgumentParser) -> None:
+    _add_model(command, "or give --dataset, which needs no training")
+    _add_sources(command, required=False)
+    _add_pretrained_options(command)
+
+
+def _add_pretrained_options(command: ArgumentParser) -> None:
+    group = command.add_argument_group("the pre-trained model, with no MODEL")
+    group.add_argument(
+        "--text_encoder", metavar="NAME", help="BERT-like Hub model or folder; default: by the language"
+    )
+    group.add_argument(
+        "--no_cache", action="store_true", help="neither keep encoded texts and counts on disk, nor use them"
     )
 
 
@@ -103,7 +123,7 @@ def _add_answer_file(command: ArgumentParser) -> None:
 
 
 def _add_predict_options(predict: ArgumentParser) -> None:
-    _add_model(predict)
+    _add_model_or_dataset(predict)
     predict.add_argument("--head", metavar="ENTITY", help="id or name; with --relation, ranks tails")
     predict.add_argument("--tail", metavar="ENTITY", help="ranks heads, or with --head relations")
     predict.add_argument(
@@ -124,12 +144,20 @@ def _add_predict_options(predict: ArgumentParser) -> None:
 
 
 def _add_dataset(command: ArgumentParser) -> None:
+    _add_sources(command, required=True)
+    _add_reading_options(command)
+
+
+def _add_sources(command: ArgumentParser, required: bool) -> None:
     # Repeated, not listed, so that MODEL may follow it.
     command.add_argument(
-        "--dataset", required=True, action="append", metavar="SOURCE", help=f"{SOURCE_HELP}; may be repeated"
+        "--dataset",
+        required=required,
+        action="append",
+        metavar="SOURCE",
+        help=f"{SOURCE_HELP}; may be repeated",
     )
     _add_text_options(command)
-    _add_reading_options(command)
 
 
 def _add_text_options(command: ArgumentParser) -> None:
@@ -157,7 +185,7 @@ def _add_reading_options(command: ArgumentParser, has_relation: bool = False) ->
 
 
 def _add_suggest_options(suggest: ArgumentParser) -> None:
-    _add_model(suggest)
+    _add_model_or_dataset(suggest)
     suggest.add_argument(
         "--output_file", required=True, metavar="FILE", help=".csv, .tsv, .xlsx, .parquet or .ttl"
     )
@@ -174,6 +202,7 @@ def _add_suggest_options(suggest: ArgumentParser) -> None:
     suggest.add_argument(
         "--max_questions", type=int, metavar="N", help="how many (entity, relation, ?) to ask"
     )
+    _add_reading_options(suggest, has_relation=True)
 
 
 def _add_train_options(train: ArgumentParser) -> None:

@@ -21,6 +21,12 @@ TYPES = {"query": pa.int64(), "rank": pa.int64(), "known": pa.bool_(), "paths": 
 TYPES |= dict.fromkeys(SCORES, pa.float64())
 
 
+def check_destination(path: str | Path) -> None:
+    """Raises `IHTError` if answers could not be written to `path`."""
+    check_ending(path, ENDINGS)
+    check_writable(path)
+
+
 def check_answer_file(
     model: LinkPredictor, path: str | Path, overwrite: bool, inputs: Iterable[str | Path] = ()
 ) -> None:
@@ -63,8 +69,7 @@ def _by_column(rows: Sequence[Row], names: Iterable[str]) -> Columns:
 
 
 def _write(columns: Columns, path: str | Path, title: str) -> None:
-    check_ending(path, ENDINGS)
-    check_writable(path)
+    check_destination(path)
     schema = pa.schema({name: TYPES.get(name, pa.string()) for name in columns})
     with staged_files(path) as (draft,):
         match draft.suffix.lower():

@@ -20,6 +20,8 @@ from .structure import Structure
 
 # Questions are bounded by the (question, entity) pairs that they score, within a least and a most.
 SWEPT_PAIRS, SWEPT_QUESTIONS = 2e9, (2_000, 100_000)
+# A few questions have most of the gaps, so past these, more hardly change the top of a list.
+QUESTIONS_PER_ENTITY, ENOUGH_QUESTIONS, QUESTIONS_PER_ROW = 2, (5_000, 20_000), 20
 HELD_OUT_SHARE_OF_QUESTIONS = 0.25
 MOST_HELD_OUT_TRIPLES = 2_500
 # The sharpness is one number, which a few hundred triples settle.
@@ -29,18 +31,24 @@ USUAL_RATE = 0.05
 MOST_OUTSIDE = 0.1
 
 
-def usual_questions(graph: ModelGraph) -> int:
+def usual_questions(graph: ModelGraph, rows: int = BACKTEST_ROWS) -> int:
+    """For a list of that many rows."""
+    enough = int(np.clip(QUESTIONS_PER_ENTITY * len(graph.entities), *ENOUGH_QUESTIONS))
+    return min(max(enough, QUESTIONS_PER_ROW * rows), _affordable_questions(graph))
+
+
+def _affordable_questions(graph: ModelGraph) -> int:
     return int(np.clip(SWEPT_PAIRS / len(graph.entities), *SWEPT_QUESTIONS))
 
 
 def questions_to_assess(graph: ModelGraph) -> int:
-    """At most. Each held-out triple is asked both ways, twice."""
+    """At most. Each held-out triple is asked both ways, and some twice."""
     held_out = sum(min(len(split), _held_out_triples(graph)) for split in (graph.validation, graph.test))
     return min(usual_questions(graph), len(graph.entities) * 2 * len(graph.relations)) + 4 * held_out
 
 
 def _held_out_triples(graph: ModelGraph) -> int:
-    return min(MOST_HELD_OUT_TRIPLES, int(HELD_OUT_SHARE_OF_QUESTIONS * usual_questions(graph)))
+    return min(MOST_HELD_OUT_TRIPLES, int(HELD_OUT_SHARE_OF_QUESTIONS * _affordable_questions(graph)))
 
 
 def worth_asking(graph: ModelGraph, count: int, relation: int | None = None) -> tuple[Queries, bool]:

@@ -46,13 +46,19 @@ def check_new_file(
 ) -> None:
     """Refuses an unwritable place, an input, and without `overwrite` any file that holds something."""
     check_writable(path)
+    check_not_among(path, inputs)
     file = Path(path)
-    if file.exists() and any(os.path.exists(given) and file.samefile(given) for given in inputs):
-        raise IHTError(f"Cannot write {path}: it is an input of this command. Choose another name.")
     if has_content(file):
         check_no_input(model, file, is_ours=False)
         if not overwrite:
             raise IHTError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
+
+
+def check_not_among(path: str | Path, inputs: Iterable[str | Path]) -> None:
+    if os.path.exists(path) and any(
+        os.path.exists(given) and os.path.samefile(path, given) for given in inputs
+    ):
+        raise IHTError(f"Cannot write {path}: it is an input of this command. Choose another name.")
 
 
 def has_content(path: Path) -> bool:

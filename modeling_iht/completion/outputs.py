@@ -11,15 +11,20 @@ from .report_content import report_content
 from .suggestions import Suggestions
 
 
+def check_destinations(output_file: str | Path, report_file: str | Path | None) -> None:
+    """The part of `check_outputs` that needs no model."""
+    exports.check_destination(output_file)
+    if report_file:
+        report.check_destination(report_file)
+
+
 def check_outputs(
     model: LinkPredictor, output_file: str | Path, report_file: str | Path | None, overwrite: bool
 ) -> None:
     """Raises `IHTError` if a file cannot be written, or holds something that must not be lost."""
-    exports.check_destination(output_file)
-    _check_replaceable(model, Path(output_file), overwrite)
-    if report_file:
-        report.check_destination(report_file)
-        _check_replaceable(model, Path(report_file), overwrite)
+    check_destinations(output_file, report_file)
+    for path in filter(None, (output_file, report_file)):
+        _check_replaceable(model, Path(path), overwrite)
 
 
 def write_outputs(

@@ -30,8 +30,8 @@ def check_destination(path: str | Path) -> None:
 def write_report(content: dict[str, Any], path: str | Path) -> None:
     """Writes all of the file or none of it.
 
-    `content` has `graph`, `suggestions`, `meaning`, `notes` and `refitted`, and `run`, `quality`,
-    `reliability` and `backtest`, each of which is None where there was nothing to measure.
+    `content` has `graph`, `suggestions`, `meaning`, `notes`, `refitted` and `untrained`, and `run`,
+    `quality`, `reliability` and `backtest`, each of which is None where there was nothing to measure.
     """
     check_destination(path)
     page = _template().render(content, charts=charts, relations=_listed_relations(content))

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from ..hub.cards import is_only_pretrained
 from ..models.link_predictor import LinkPredictor
 from .assessment import known_edges
 from .structure import Structure
 from .suggestions import Suggestions
+
+RUN_KEYS = ("title", "hardware", "seconds", "steps", "history")
 
 
 def report_content(model: LinkPredictor, found: Suggestions, record: dict[str, Any] | None) -> dict[str, Any]:
@@ -17,7 +20,8 @@ def report_content(model: LinkPredictor, found: Suggestions, record: dict[str, A
         "graph": {key: dataset[key] for key in ("name", "license", "credit")}
         | found.assessment["splits"]
         | _profile(model),
-        "run": record and {key: record[key] for key in ("title", "hardware", "seconds", "steps", "history")},
+        "run": {key: record[key] for key in RUN_KEYS} if record and record["steps"] else None,
+        "untrained": record is not None and is_only_pretrained(model, record),
         "refitted": model.config.assessment is not None,
         **{key: found.assessment[key] for key in ("quality", "reliability", "backtest")},
         "meaning": found.meaning,

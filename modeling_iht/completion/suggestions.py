@@ -45,7 +45,7 @@ def suggest(
     Args:
         include_implied: also list links that restate known ones, or that close a cycle in a hierarchy.
         per_entity: the most rows that one entity may be in. By default 3, or 3% of them.
-        max_questions: how many (entity, relation, ?) to ask at most. By default it follows the graph's size.
+        max_questions: how many (entity, relation, ?) to ask at most. By default, by the graph and `top_k`.
         on_progress: is told how many questions have been answered, and of how many.
     """
     for name, value in {"top_k": top_k, "per_entity": per_entity, "max_questions": max_questions}.items():
@@ -60,7 +60,7 @@ def suggest(
     else:
         answerer = Answerer(model, assessment["calibration"]["sharpness"])
     calibration, known = Calibration(**assessment["calibration"]), known_edges(graph)
-    questions, asks_all = worth_asking(graph, max_questions or usual_questions(graph), only)
+    questions, asks_all = worth_asking(graph, max_questions or usual_questions(graph, top_k), only)
     answers = answerer.answers(questions, on_progress)
 
     structure = None if include_implied else Structure(known, graph.relations)

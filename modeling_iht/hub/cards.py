@@ -32,6 +32,7 @@ def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
         count="{:,}".format,
         encoder=config.base_encoder,
         added=is_enlarged and {"entities": config.added_entities, "triples": config.added_triples},
+        untrained=is_only_pretrained(model, record),
         refitted=config.assessment,
         fingerprint=model.model_fingerprint(),
         # As Python literals, which keep to one line and so cannot end the code block.
@@ -40,6 +41,12 @@ def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
         ),
     )
     return with_checksum(f"{card}\n")
+
+
+def is_only_pretrained(model: LinkPredictor, record: dict[str, Any]) -> bool:
+    """Whether the model predicts by the graph's counts alone, with the weights that the package ships."""
+    mix = getattr(model, "mix", None)
+    return mix is not None and not (record["steps"] or record.get("init_from") or mix.uses("learned"))
 
 
 def _metadata(record: dict[str, Any], encoder: str) -> ModelCardData:

@@ -1,0 +1,156 @@
+"""What a command works on: a graph, a checkpoint, or the pre-trained model of a graph."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModel
+
+from datasets_scripts import GraphError, KnowledgeGraph, load_graph
+from datasets_scripts.options import COLUMN_FLAGS, ReadOptions
+
+from ..completion.destinations import check_not_among
+from ..models.base_config import LinkPredictorConfig
+from ..models.checkpoint import read_current
+from ..models.errors import IHTError
+from ..models.link_predictor import LinkPredictor
+
+READING = tuple(field.name for field in fields(ReadOptions))
+# What fits one table says nothing of another.
+OF_ONE_TABLE = (*(flag.removeprefix("--") for flag in COLUMN_FLAGS.values()), "header")
+OF_A_PRETRAINED_MODEL = ("text_encoder", "no_cache")
+
+logger = logging.getLogger(__name__)
+
+
+def reading(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in READING}
+
+
+def read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
+    given = {"entities": arguments.entities, "relations": arguments.relations, **reading(arguments)}
+    return load_graph(*arguments.dataset, **given | options)
+
+
+def read_questions_with(read: Callable[..., list], path: str, arguments: Namespace) -> list:
+    """Beside `--dataset`, the options that name columns are for that."""
+    for_graph = [name for name in OF_ONE_TABLE if arguments.dataset and getattr(arguments, name) is not None]
+    try:
+        return read(path, **reading(arguments) | dict.fromkeys(for_graph))
+    except GraphError as error:
+        if not arguments.dataset or "column" not in str(error):
+            raise
+        raise IHTError(
+            f"{error} Beside --dataset, the column options describe the graph's files. "
+            f"So call the columns of {path} head, relation and tail."
+        ) from error
+
+
+def require_one_model(arguments: Namespace, reads_questions: bool = True) -> None:
+    """For a command that takes MODEL or `--dataset`."""
+    if arguments.model is None and not arguments.dataset:
+        raise IHTError(
+            "Give a MODEL, or your graph as --dataset to use the pre-trained model with no training."
+        )
+    if arguments.model is not None and arguments.dataset:
+        raise IHTError(
+            f"Give MODEL ({arguments.model}) or --dataset, not both: a checkpoint holds its own graph. "
+            "For a graph in several files, repeat --dataset before each."
+        )
+    refuse_beside_model(arguments, "entities", "relations", *OF_A_PRETRAINED_MODEL)
+    if not reads_questions:
+        usual = asdict(ReadOptions()) | {"relation": arguments.relation}
+        if arguments.model is not None and (
+            changed := [n for n in READING if getattr(arguments, n) != usual[n]]
+        ):
+            raise _not_for_a_checkpoint(changed[0])
+
+
+def refuse_beside_model(arguments: Namespace, *options: str) -> None:
+    for option in options:
+        if arguments.model is not None and getattr(arguments, option):
+            raise _not_for_a_checkpoint(option)
+
+
+def _not_for_a_checkpoint(option: str) -> IHTError:
+    return IHTError(
+        f"--{option} has no effect on a MODEL, which holds its own graph and encoder. Leave it out."
+    )
+
+
+def model_to_ask(arguments: Namespace, needs_held_out: bool = False) -> LinkPredictor:
+    """MODEL, or the pre-trained model of `--dataset`. It refuses outputs that are the graph's own files."""
+    if arguments.model is not None:
+        return load_checkpoint(arguments)
+    graph = _graph_to_ask(arguments)
+    files = [
+        *arguments.dataset,
+        *arguments.entities,
+        arguments.relations,
+        *(count.path for count in graph.rows),
+    ]
+    for output in filter(None, [arguments.output_file, getattr(arguments, "report", None)]):
+        check_not_among(output, filter(None, files))
+    for warning in graph.warnings() if needs_held_out else graph.notes:
+        logger.warning(warning)
+    # A split that the user never asked for must not keep their edges from being evidence.
+    return pretrained(arguments, graph, all_edges=not (needs_held_out or graph.split_is_given))
+
+
+def _graph_to_ask(arguments: Namespace) -> KnowledgeGraph:
+    """`--relation` says what is asked for. It also names the edges, but only if none has a relation."""
+    try:
+        return read_graph(arguments, relation=None)
+    except GraphError as error:
+        graph = None
+        if arguments.relation is not None:
+            with suppress(GraphError):
+                graph = read_graph(arguments)
+        if graph is None:
+            raise
+        if graph.num_relations > 1:
+            raise IHTError(
+                f"{error} But here --relation says what to ask for, and this graph has other relations too. "
+                "Read it with `iht prepare --relation`, and give that folder as --dataset."
+            ) from error
+        return graph
+
+
+def pretrained(arguments: Namespace, graph: KnowledgeGraph, all_edges: bool = False) -> LinkPredictor:
+    from ..no_training.model import pretrained_model
+
+    return pretrained_model(
+        graph, text_encoder=arguments.text_encoder, all_edges=all_edges, use_cache=not arguments.no_cache
+    )
+
+
+def load_checkpoint(arguments: Namespace) -> LinkPredictor:
+    """With the installed classes, so that no code from the checkpoint runs, but for a trusted scorer."""
+    source, is_trusted = arguments.model, arguments.trust_remote_code
+    try:
+        config = read_current(source, partial(AutoConfig.from_pretrained, trust_remote_code=False))
+        if not isinstance(config, LinkPredictorConfig):
+            raise IHTError(f"{source} holds a {config.model_type} model, not one that `iht train` saved.")
+        config.name_or_path = source
+        return AutoModel.from_pretrained(
+            source, config=config, dtype=torch.float32, trust_remote_code=is_trusted
+        )
+    except IHTError:
+        raise
+    except (OSError, ValueError) as error:
+        from ..training.run_state import STATE_FOLDER  # which imports all of training
+
+        if (Path(source) / STATE_FOLDER).is_dir():
+            raise IHTError(
+                f"The run in {source} is unfinished. Continue it with `iht train --resume`."
+            ) from error
+        cause = str(error).splitlines()[0]
+        if not Path(source).exists():
+            raise IHTError(f"{source} is neither a folder nor a reachable Hub repository. {cause}") from error
+        raise IHTError(f"{source} is not a whole checkpoint. {cause}") from error
