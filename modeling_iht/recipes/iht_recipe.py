@@ -229,7 +229,7 @@ def resolve_recipe(
     if recipe.updated(chosen).early_fusion:
         recipe = replace(recipe, stages="paper")
     if _is_a_variant_of_the_paper(recipe.updated(chosen), chosen):
-        recipe = replace(recipe, graph_counts=False)
+        recipe = recipe.updated({"graph_counts": False})
     if on_gpu and base == "default" and "table" in recipe.updated(chosen).stage_kinds:
         recipe = replace(recipe, encode_once_paths=False)  # the table stage learns them
     recipe = recipe.updated(chosen)
