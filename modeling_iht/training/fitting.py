@@ -79,7 +79,7 @@ def fit_to_budget(
 
     stages = _build_stages(plan, model, sample, budget)
     if _has_time_for_its_start_alone(state, model, stages, budget):
-        least = budget.elapsed() + _least_seconds(state, model, stages, budget)
+        least = budget.seconds - budget.left() + _least_seconds(state, model, stages, budget)
         reporter.say(
             f"A run that trains on this graph takes at least {clock_time(least)}. "
             "To fit --max_minutes, the model is saved with no training."

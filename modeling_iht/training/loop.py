@@ -173,11 +173,11 @@ class Loop:
         return f"[{self.state.stage + 1}/{len(self.stages)}] {self.stages[self.state.stage].name}"
 
     def _seconds_left(self, clock: StageClock) -> float:
-        """For the whole run. Later stages are judged by this one's pace and their share of the time."""
-        stages, progress = self.stages[self.state.stage :], self.state.progress
+        """For the whole run. This stage is judged by its pace so far, and later ones as at the start."""
+        (stage, *later), progress = self.stages[self.state.stage :], self.state.progress
         pace = (time.time() - clock.started) / max(progress - clock.done, 1e-9)
-        later = sum(stage.time_share for stage in stages[1:]) / stages[0].time_share
-        return min(self.budget.left(), pace * (1 - progress + later) + self.budget.closing_seconds(stages))
+        of_stage = pace * (1 - progress) + self.budget.closing_seconds([stage])
+        return min(self.budget.left(), of_stage + sum(map(self.budget.expected_seconds, later)))
 
     def _validation_due(self, stage: Stage) -> bool:
         state, gap = self.state, 1 / VALIDATIONS_PER_STAGE

@@ -123,7 +123,7 @@ class _Run:
                 self.on_validation,
             )
             with reporter.tracking(asdict(state.plan.recipe)):
-                self._announce(state, model)
+                self._announce(state, model, trains=bool(setup.stages))
                 if not state.plan.choices.has_limit:
                     reporter.say(
                         f"This should take {rough_time(expected_seconds(state, setup, budget))}. "
@@ -160,11 +160,12 @@ class _Run:
         arrays.write_data(model_graph, validation)
         return replace(saved, plan=plan) if saved else RunState(plan)
 
-    def _announce(self, state: RunState, model: LinkPredictor) -> None:
+    def _announce(self, state: RunState, model: LinkPredictor, trains: bool) -> None:
         plan = state.plan
+        doing = "Resuming" if state.step else "Training" if trains else "Building"
         origin = plan.choices.init_from or (model.config.base_encoder if model.reads_text else None)
         self.reporter.say(
-            f"{'Resuming' if state.step else 'Training'} {plan.recipe.title} "
+            f"{doing} {plan.recipe.title} "
             f"{f'from {origin}' if origin else 'with no text'} on {plan.dataset['name']} "
             f"({len(model.graph.edges) // 2:,} triples, {plan.dataset['entities']:,} entities), "
             f"{describe_hardware(self.accelerator)}."
