@@ -46,7 +46,8 @@ def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
 def is_only_pretrained(model: LinkPredictor, record: dict[str, Any]) -> bool:
     """Whether the model predicts by the graph's counts alone, with the weights that the package ships."""
     mix = getattr(model, "mix", None)
-    return mix is not None and not (record["steps"] or record.get("init_from") or mix.uses("learned"))
+    kept_step = record["validation"]["step"] if record["validation"] else record["steps"]
+    return mix is not None and not (kept_step or record.get("init_from") or mix.uses("learned"))
 
 
 def _metadata(record: dict[str, Any], encoder: str) -> ModelCardData:
