@@ -49,10 +49,17 @@ def dataset(graph, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def checkpoint(graph, encoder, tmp_path_factory):
-    """A trained model's folder. Tests that change it work on a copy."""
+    """A trained model's folder, without counts. Tests that change it work on a copy."""
     folder = tmp_path_factory.mktemp("runs") / "model"
     train_tiny(graph, encoder, folder, max_steps=60)
     return folder
+
+
+@pytest.fixture(scope="session")
+def blended(graph, encoder, tmp_path_factory):
+    """The folder and record of a run with counts. Whatever validation says, it ends on its blend."""
+    folder = tmp_path_factory.mktemp("runs") / "blended"
+    return folder, train_tiny(graph, encoder, folder, {"graph_counts": True, "keep": "last"}, max_steps=60)
 
 
 @pytest.fixture

@@ -56,13 +56,6 @@ def mix_of(model):
     return torch.stack(model.mix(torch.arange(2 * len(model.graph.relations))), dim=1).detach()
 
 
-@pytest.fixture(scope="module")
-def blended(graph, encoder, tmp_path_factory):
-    """A run's folder and record. It ends on its blend."""
-    folder = tmp_path_factory.mktemp("blended")
-    return folder, train_tiny(graph, encoder, folder, WITHOUT_VALIDATION_CHOOSING, max_steps=60)
-
-
 def test_the_default_has_counts_and_the_paper_and_its_variants_have_none(graph):
     def has_counts(base="default", of=graph, **chosen):
         return resolve_recipe(base, chosen, of, on_gpu=False).graph_counts
@@ -169,6 +162,7 @@ def test_a_run_that_never_beats_its_start_saves_its_start(graph, encoder, tmp_pa
     with caplog.at_level("INFO", "modeling_iht"):
         record = train_tiny(graph, encoder, tmp_path / "run", COUNTS, max_steps=90)
     assert record["validation"] == record["history"][0] and "as it began" in caplog.text
+    assert "No step of its run validated better" in (tmp_path / "run" / "README.md").read_text()
     for name in ("model.safetensors", "entity_table.safetensors"):  # the second holds the counts too
         saved, start = (load_file(tmp_path / folder / name) for folder in ("run", "start"))
         torch.testing.assert_close(saved, start, rtol=0, atol=0)
@@ -222,6 +216,22 @@ def test_a_refit_trains_on_every_edge_and_keeps_the_mix(graph, encoder, blended,
     assert directed(model.graph.edges[:].triples()) == directed(np.concatenate([*graph.splits.values()]))
     assert torch.equal(mix_of(model), mix_of(before))
     assert not torch.equal(model.iht.context.relations.weight, before.iht.context.relations.weight)
+
+
+def test_a_blended_model_grows_and_suggests_by_command(blended, iht, tmp_path):
+    (tmp_path / "new.csv").write_text("id,name\nnewcomer,w1 w2\n")
+    (tmp_path / "edges.csv").write_text("head,relation,tail\nnewcomer,child_of,000\nnewcomer,admires,004\n")
+    files = ["--entities", tmp_path / "new.csv", "--triples", tmp_path / "edges.csv"]
+    added = iht("add", blended[0], *files, "--output_dir", tmp_path / "more", "--json")
+    assert [added.json()[f"added_{kind}"] for kind in ("entities", "relations", "triples")] == [1, 1, 2]
+    old, new = (AutoModel.from_pretrained(folder) for folder in (blended[0], tmp_path / "more"))
+    assert torch.equal(mix_of(new)[:-2], mix_of(old))
+    assert new.predict(head="newcomer", relation="admires", include_known=True)[0]["id"] == "004"
+
+    outputs = ["--output_file", tmp_path / "links.csv", "--report", tmp_path / "report.html"]
+    assert iht("suggest", tmp_path / "more", *outputs, "--json").json()["suggestions"]
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "the blend weighs both" in page and "pre-trained one" not in page
 
 
 def test_a_checkpoint_starts_as_it_ended_on_its_graph_and_with_the_counts_alone_on_another(

@@ -161,7 +161,7 @@ def test_the_loop_reads_losses_seldom(graph, encoder, tmp_path, monkeypatch):
 
 def test_lengths_stay_on_the_host_and_a_table_batch_holds_no_vectors(graph, encoder):
     _, _, stages = stages_of(graph, "iht", "default", {"text_encoder": encoder})
-    encoding, table = (stage.feed.make_collator()(stage.feed.make_sampler().draw()) for stage in stages)
+    encoding, table = (stage.feed.make_collator()(stage.feed.make_sampler().draw()) for stage in stages[:2])
     moved = to_device(encoding, torch.device("meta"))
     assert [name for name, value in moved.items() if getattr(value, "is_cpu", False)] == [LENGTHS[0]]
     assert len(encoding["terms"]["bonus"]["queries"]["paths"]) == len(
@@ -191,7 +191,7 @@ def test_a_table_that_is_too_big_for_the_device_trains_alike(
 def test_a_stage_without_paths_leaves_their_weights_to_the_table_stage(graph, encoder):
     _, model, stages = stages_of(graph, "iht", "default", {"text_encoder": encoder})
     trained = [any(weight is model.bonus.hops.weight for weight in stage.weights) for stage in stages]
-    assert trained == [False, True]
+    assert trained == [False, True, False]
     assert stages_of(graph, "iht", "default", {"text_encoder": encoder, "stages": "encode_once"})[
         0
     ].encode_once_paths

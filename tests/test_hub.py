@@ -68,7 +68,8 @@ def textless(graph, tmp_path_factory):
     return folder
 
 
-def test_pushed_models_work_without_the_package(hub, iht, checkpoint, textless, graph, encoder, tmp_path):
+def test_pushed_models_work_without_the_package(hub, iht, blended, textless, graph, encoder, tmp_path):
+    checkpoint, _ = blended
     assert iht("push", checkpoint, "ada/iht").status == iht("push", textless, "ada/plain").status == 0
     with_text = kge_model(graph, encoder)
     with_text.push_to_hub("ada/text")

@@ -30,6 +30,9 @@ def test_an_installed_package_runs_the_main_job(dataset, encoder, tmp_path):
     run(*pip, "--no-compile", "--target", site, *tmp_path.glob("*.whl"))
     run(*pip, "--no-compile", "--target", tmp_path / "from-git", f"git+{project.as_uri()}")
     assert installed_files(tmp_path / "from-git") == installed_files(site)
+    weights = "modeling_iht/pretrained/counts.safetensors"
+    assert (site / weights).read_bytes() == (ROOT / weights).read_bytes()
+    assert (site / weights).stat().st_size < 5e6
 
     # Without site's start-up files, the checkout that an editable install adds is out of reach.
     libraries = [path for path in sys.path if path.endswith("-packages")]
@@ -47,3 +50,5 @@ def test_an_installed_package_runs_the_main_job(dataset, encoder, tmp_path):
     iht("train", "--dataset", dataset, "--output_dir", "model", *options)
     result = json.loads(iht("suggest", "model", "--output_file", "links.csv", "--report", "report.html"))
     assert result["suggestions"][0]["head_name"] in (tmp_path / "report.html").read_text(encoding="utf-8")
+    question = ["--head", "004", "--relation", "child_of"]
+    assert len(json.loads(iht("predict", "--dataset", dataset, "--text_encoder", encoder, *question))) == 10

@@ -22,7 +22,7 @@ import pytest
 from transformers import AutoModel
 
 from datasets_scripts import load_graph
-from modeling_iht import classify_triples, evaluate_model, suggest
+from modeling_iht import TrainingArguments, classify_triples, evaluate_model, suggest, train
 
 RELEASE = Path(__file__).with_name("release_0_1_0")
 ANSWERS = json.loads((RELEASE / "answers.json").read_bytes())
@@ -75,6 +75,20 @@ def test_a_checkpoint_predicts_the_same_also_when_saved_again(saved, tmp_path, n
         # The card and the record of the run belong to a model by these.
         assert model.graph.fingerprint == ANSWERS[name]["graph_fingerprint"]
         assert model.model_fingerprint() == ANSWERS[name]["model_fingerprint"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"graph_counts": True}])
+def test_a_checkpoint_gains_counts_only_on_request_and_starts_as_it_ended(saved, tmp_path, settings):
+    old = AutoModel.from_pretrained(saved / "iht")
+    assert old.counts is None
+    triples = np.unique(old.graph.edges[:].triples(), axis=0).astype(np.int32)
+    splits = {"train": triples, "validation": old.graph.validation, "test": old.graph.test}
+    graph = replace(load_graph(RELEASE / "links.csv"), **splits)
+    options = {"init_from": saved / "iht", "settings": settings, "max_steps": 0, "mixed_precision": "no"}
+    train(graph, TrainingArguments(tmp_path / "next", **options))
+    model = AutoModel.from_pretrained(tmp_path / "next")
+    assert (model.counts is not None) == bool(settings)
+    assert_predicts_as_then(model, "iht")
 
 
 @both_families

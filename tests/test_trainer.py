@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Optional
 
 import numpy as np
@@ -147,6 +148,21 @@ def test_the_documented_trainer_and_lora_examples(graph, encoder, tmp_path, monk
     assert_same_answers(saved, names["model"])
 
 
+def test_the_documented_way_to_train_a_default_model_further(graph, encoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train_tiny(graph, encoder, "runs/mine", {"graph_counts": True}, max_steps=0)  # the counts alone
+    rows = graph.to_datasets()["triples"]
+    arguments = partial(transformers.TrainingArguments, learning_rate=3e-3)
+    names = {"rows": rows, "Trainer": Trainer, "TrainingArguments": arguments, "IHTCollator": IHTCollator}
+    exec(documented("From a trained model", encoder), names)
+    before, after = (AutoModel.from_pretrained(f"runs/{name}") for name in ("mine", "further"))
+    batch = names["collator"](list(rows["train"]))
+    assert after(**batch).loss < 0.8 * before(**batch).loss
+    assert after.parts_in_use() == ["learned", "counts"]
+    torch.testing.assert_close(after.counts.state_dict(), before.counts.state_dict(), rtol=0, atol=0)
+    assert_same_answers(after, names["model"])
+
+
 def test_adapters_make_the_table_out_of_date_and_are_not_saved_unmerged(graph, encoder, tmp_path):
     model = IHTForLinkPrediction.from_text_encoder(encoder, graph)
     before = model.entity_table().clone()
@@ -173,11 +189,12 @@ def test_the_documented_optuna_search_prunes(graph, encoder, tmp_path, monkeypat
     assert finished.value == max(finished.intermediate_values.values())
 
 
-def test_the_callback_gets_each_validation_and_changes_nothing(graph, encoder, checkpoint, tmp_path):
-    seen, settings = [], SMALL | {"text_encoder": encoder}
+def test_the_callback_gets_each_validation_and_changes_nothing(graph, encoder, blended, tmp_path):
+    seen, settings = [], SMALL | {"text_encoder": encoder, "keep": "last"}
     arguments = TrainingArguments(tmp_path, settings=settings, max_steps=60, mixed_precision="no")
     record = train(graph, arguments, on_validation=seen.append)
-    assert seen == record["history"] != [] and same_weights(checkpoint, tmp_path)
+    assert seen == record["history"] and same_weights(blended[0], tmp_path)
+    assert (seen[0]["stage"], seen[-1]["stage"]) == ("start", "blend")
 
 
 def test_numpy_numbers_are_settings(graph, encoder, tmp_path):

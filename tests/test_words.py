@@ -108,6 +108,7 @@ def test_training_gives_each_candidate_the_bonus_that_inference_does(encoder, ki
 
     logits, scores = model(**batch).logits, all_scores(model, queries)
     model.words = None
+    del batch["terms"]["words"]
     in_training = logits - model(**batch).logits
     earned = scores - all_scores(model, queries)
     assert not earned[np.arange(len(sources)), sources].any()
