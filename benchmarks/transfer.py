@@ -1,15 +1,16 @@
-"""The paper's Figure 2 at a laptop's scale: iHT-E fine-tuned from another graph, and from the text encoder.
+"""The paper's Figure 2 at a laptop's scale: fine-tuning from another graph, and from the text encoder.
 
-Usage: python benchmarks/transfer.py SOURCE TARGET... --output_dir DIR
+Usage: python benchmarks/transfer.py SOURCE TARGET --entities TARGET_TEXT --output_dir DIR
 
-No run has a time limit, so other work on the machine changes no figure. Finished runs are
-kept, and the command can be stopped and repeated.
+The model is iHT-E with no counts, so all that it knows is in its two Transformers. No run has a time limit,
+so other work on the machine changes no figure. Finished runs are kept, and the command can be repeated.
 """
 
 import argparse
 import shutil
+from functools import partial
 from pathlib import Path
-from statistics import mean, stdev
+from statistics import mean
 
 from runs import remembered
 from transformers import AutoModel
@@ -18,61 +19,47 @@ from datasets_scripts import load_graph
 from modeling_iht import TrainingArguments, evaluate_model, train
 
 MODEL = {"num_neighbors": 0, "context_layers": 2, "relation_gates": False, "int8_encoding": False}
-PRETRAINING = {"settings": MODEL | {"stages": "encode_once"}, "max_steps": 250}
+MODEL |= {"graph_counts": False}
+PRETRAINING = {"settings": MODEL | {"stages": "encode_once"}, "max_steps": 300}
 FINE_TUNING = MODEL | {"batch_entities": 128, "table_batch_size": 512, "table_negatives": 2048}
-FINE_TUNING |= {"min_steps": 20, "encode_once_epochs": 0, "table_epochs": 1}
-SEEDS = {0.1: (0, 1, 2), 0.3: (0,), 1.0: (0,)}
+FINE_TUNING |= {"stages": "encode_once,table", "min_steps": 60, "encode_once_epochs": 0, "table_epochs": 1}
+FINE_TUNING |= {"patience": 0}
+SEEDS = {0.1: (0,), 1.0: (0,)}
 MAX_TRIPLES = 3000
-# What each start is given. The other way to start relations is tried on the least data only.
-STARTS = {
-    "text encoder": (False, "random"),
-    "pre-trained": (True, "random"),
-    "pre-trained, relations from text": (True, "text"),
-}
 
 
-def fine_tuned(graph, folder, source, start, fraction, seed):
-    is_pretrained, relation_init = STARTS[start]
-    name = f"{graph.name}-{fraction:g}-{seed}-{'pretrained' if is_pretrained else 'encoder'}-{relation_init}"
-
-    def measure():
-        options = {"train_fraction": fraction, "seed": seed, "overwrite": True}
-        options |= {"settings": FINE_TUNING | {"relation_init": relation_init}}
-        train(graph, TrainingArguments(folder / name, init_from=source if is_pretrained else None, **options))
-        model = AutoModel.from_pretrained(folder / name)
-        splits = ("validation", "test")
-        result = {split: evaluate_model(model, graph, split, False, MAX_TRIPLES)["mrr"] for split in splits}
-        shutil.rmtree(folder / name)
-        return result
-
-    return remembered(folder, name, measure)
-
-
-def cell(values):
-    return f"{mean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
+def fine_tune(graph, folder, source, fraction, seed):
+    options = {"train_fraction": fraction, "seed": seed, "settings": FINE_TUNING, "overwrite": True}
+    train(graph, TrainingArguments(folder, init_from=source, **options))
+    model = AutoModel.from_pretrained(folder)
+    result = {
+        split: evaluate_model(model, graph, split, False, MAX_TRIPLES) for split in ("validation", "test")
+    }
+    shutil.rmtree(folder)
+    return {split: found["mrr"] for split, found in result.items()}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source")
-    parser.add_argument("targets", nargs="+")
+    parser.add_argument("target")
+    parser.add_argument("--entities", help="a table of the target's text")
     parser.add_argument("--output_dir", type=Path, required=True)
     arguments = parser.parse_args()
-    folder, source = arguments.output_dir, arguments.output_dir / "pretrained"
-    if not (source / "config.json").exists():
-        train(arguments.source, TrainingArguments(source, resume=True, **PRETRAINING))
+    folder, pretrained = arguments.output_dir, arguments.output_dir / "pretrained"
+    train(arguments.source, TrainingArguments(pretrained, resume=True, **PRETRAINING))
 
-    lines = ["| Graph | Start | Validation, 10% | Test, 10% | Test, 30% | Test, 100% |", "|---" * 6 + "|"]
-    for graph in map(load_graph, arguments.targets):
-        for start, (_, relation_init) in STARTS.items():
+    graph = load_graph(arguments.target, entities=arguments.entities)
+    lines = ["| Training triples | Start | Validation MRR | Test MRR | By seed |", "|---" * 5 + "|"]
+    for fraction, seeds in SEEDS.items():
+        for start, source in (("text-encoder", None), ("pre-trained", pretrained)):
+            measure = partial(fine_tune, graph, folder / "run", source, fraction)
             runs = [
-                [fine_tuned(graph, folder, source, start, fraction, seed) for seed in seeds]
-                for fraction, seeds in SEEDS.items()
-                if relation_init == "random" or fraction == min(SEEDS)
+                remembered(folder, f"{fraction:g}-{start}-{seed}", partial(measure, seed)) for seed in seeds
             ]
-            cells = [cell([run["validation"] for run in runs[0]])]
-            cells += [cell([run["test"] for run in of_fraction]) for of_fraction in runs]
-            lines.append(f"| {graph.name} | {start} | {' | '.join(cells + [''] * (4 - len(cells)))} |")
+            means = " | ".join(f"{mean(run[split] for run in runs):.3f}" for split in ("validation", "test"))
+            by_seed = ", ".join(f"{run['test']:.3f}" for run in runs)
+            lines.append(f"| {fraction:.0%} | {start} | {means} | {by_seed} |")
     print("\n".join(lines))
 
 

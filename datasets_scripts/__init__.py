@@ -3,7 +3,16 @@
 from .errors import GraphError
 from .graph import KnowledgeGraph
 from .loading import load_graph
+from .mixture import mix_graphs
 from .sources.additions import read_additions
 from .sources.questions import read_questions, read_triples
 
-__all__ = ["GraphError", "KnowledgeGraph", "load_graph", "read_additions", "read_questions", "read_triples"]
+__all__ = [
+    "GraphError",
+    "KnowledgeGraph",
+    "load_graph",
+    "mix_graphs",
+    "read_additions",
+    "read_questions",
+    "read_triples",
+]

@@ -1,4 +1,4 @@
-# Sourced by the other scripts. `install_iht EXTRAS` makes .venv if need be, and installs this checkout there.
+# Sourced by the other scripts. `install_iht [EXTRAS]` makes .venv if need be, and installs this checkout there.
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 [ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
 export PATH="$PWD/.venv/bin:$PATH" PIP_DISABLE_PIP_VERSION_CHECK=1
@@ -6,5 +6,5 @@ export PATH="$PWD/.venv/bin:$PATH" PIP_DISABLE_PIP_VERSION_CHECK=1
 install_iht() {
     echo "Installing iHT and its dependencies into .venv" >&2
     # Compiling every module of torch and transformers ahead of time would double the wait.
-    pip install --quiet --no-compile --editable ".[$1]"
+    pip install --quiet --no-compile --editable ".${1:+[$1]}"
 }

@@ -20,7 +20,7 @@ from modeling_iht.models.terms import TERMS
 from modeling_iht.recipes.iht_recipe import IHTRecipe
 
 each_term = pytest.mark.parametrize("term", TERMS, ids=lambda term: term.name)
-# The counts are made anew whenever the graph changes. test_counts.py holds them to these rules.
+# The counts are made anew whenever the graph changes. test_counts.py has their form of these rules.
 each_learned_term = pytest.mark.parametrize(
     "term", [term for term in TERMS if term.name != "counts"], ids=lambda term: term.name
 )

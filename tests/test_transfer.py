@@ -132,7 +132,8 @@ def test_the_named_recipes_are_the_papers_six_runs(graph):
     wordnet, text = {"max_tokens": 12, "negatives": 1500, "epochs": 5}, {"entity_text": "descriptions"}
     expected = {"wikidata5m": text, "fb15k-237": text | {"epochs": 5}, "wn18rr": wordnet}
     expected |= {f"{name}-inductive": settings | {"num_neighbors": 0} for name, settings in expected.items()}
-    recipes = {name: resolve_recipe(*read_recipe(name), graph, True) for name in RECIPE_FILES}
+    names = [name for name in RECIPE_FILES if name.startswith("paper")]
+    recipes = {name: resolve_recipe(*read_recipe(name), graph, True) for name in names}
     assert recipes == {f"paper-{name}": replace(PAPER, **settings) for name, settings in expected.items()}
 
 

@@ -46,10 +46,12 @@ def train(arguments: Namespace) -> None:
 
     given = vars(arguments)
     options = {field.name: given[field.name] for field in fields(TrainingArguments) if field.name in given}
+    if arguments.graphs and arguments.recipe is None:
+        options["recipe"] = "pretraining"
     training = TrainingArguments(
         settings={name: given[name] for name in SETTINGS if name in given}, **options
     )
-    record = train(partial(inputs.read_graph, arguments), training, arguments.started)
+    record = train(inputs.training_source(arguments), training, arguments.started)
     if arguments.json and Ranks.current().index == 0:
         print(json.dumps(record))
 

@@ -5,14 +5,14 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, fields
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoConfig, AutoModel
 
-from datasets_scripts import GraphError, KnowledgeGraph, load_graph
+from datasets_scripts import GraphError, KnowledgeGraph, load_graph, mix_graphs
 from datasets_scripts.options import COLUMN_FLAGS, ReadOptions
 
 from ..completion.destinations import check_not_among
@@ -36,6 +36,23 @@ def reading(arguments: Namespace) -> dict[str, Any]:
 def read_graph(arguments: Namespace, **options: Any) -> KnowledgeGraph:
     given = {"entities": arguments.entities, "relations": arguments.relations, **reading(arguments)}
     return load_graph(*arguments.dataset, **given | options)
+
+
+def training_source(arguments: Namespace) -> Callable[[], KnowledgeGraph]:
+    """What reads `--dataset`, or the mixture of `--graphs`."""
+    if bool(arguments.dataset) == bool(arguments.graphs):
+        raise IHTError("Give either one graph as --dataset, or several to pre-train on as --graphs.")
+    if arguments.dataset:
+        if arguments.leave_out_ids:
+            raise IHTError("--leave_out_ids is for --graphs, and has no effect on --dataset. Leave it out.")
+        return partial(read_graph, arguments)
+    if arguments.entities or arguments.relations:
+        raise IHTError(
+            "--entities and --relations describe one graph. Give them to `iht prepare`, and list the "
+            "prepared folder among --graphs."
+        )
+    graphs = (load_graph(source, **reading(arguments)) for source in arguments.graphs)
+    return cache(partial(mix_graphs, graphs, arguments.leave_out_ids))
 
 
 def read_questions_with(read: Callable[..., list], path: str, arguments: Namespace) -> list:

@@ -206,7 +206,17 @@ def _add_suggest_options(suggest: ArgumentParser) -> None:
 
 
 def _add_train_options(train: ArgumentParser) -> None:
-    _add_dataset(train)
+    _add_sources(train, required=False)
+    train.add_argument(
+        "--graphs",
+        nargs="+",
+        metavar="SOURCE",
+        help="in place of --dataset: pre-train on all of these graphs",
+    )
+    train.add_argument(
+        "--leave_out_ids", nargs="+", default=[], metavar="PREFIX", help="drop such entities from --graphs"
+    )
+    _add_reading_options(train)
     train.add_argument("--output_dir", required=True, metavar="DIR")
     train.add_argument("--model", choices=model_names(), help="default iht")
     train.add_argument(

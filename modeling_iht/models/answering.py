@@ -200,7 +200,8 @@ class AnswersQuestions(PreTrainedModel):
                 {"id": labels[entity][0], "name": labels[entity][1], "score": score, "known": flag}
             )
         for row, found in enumerate(answers if options.paths else ()):
-            reasons = self.explain(queries[row : row + 1], table, best[rows == row], options.paths, kernels)
+            query, text = queries[row : row + 1], questions[row].text
+            reasons = self.explain(query, table, best[rows == row], options.paths, kernels, text)
             for answer, paths in zip(found, reasons, strict=True):
                 answer["paths"] = paths
         return answers

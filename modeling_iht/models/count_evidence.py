@@ -50,12 +50,16 @@ def strongest_clues(
     chances, kinds = inquiry.chances[found].astype(np.float64), clues.of_kind[found]
     weights = lead * np.bincount(kinds, chances) / max(chances.sum(), 1e-30)
     reasons: list[dict[str, Any]] = []
+    said: set[str] = set()
     for kind in np.argsort(-weights, kind="stable"):
         if len(reasons) == count or weights[kind] <= 0:
             break
         held, tried = round(estimates.held[kind]), round(estimates.tried[kind])
-        if held:
-            words, triples = _worded(graph, inquiry, found[np.argmax(chances * (kinds == kind))])
+        if not held:
+            continue
+        words, triples = _worded(graph, inquiry, found[np.argmax(chances * (kinds == kind))])
+        if words not in said:  # two kinds of stone can be one entity, and then read alike
+            said.add(words)
             rule = f"{words[0].upper()}{words[1:]}. Such a clue was right {held:,} of {tried:,} times."
             reasons.append({"weight": float(weights[kind]), "rule": rule, "triples": triples})
     return reasons
@@ -78,4 +82,6 @@ def _worded(graph: ModelGraph, inquiry: Inquiry, clue: int) -> tuple[str, list[d
         return words, []
     start, target = {FACT_OF_SOURCE: (source, via), FACT_OF_ANSWERS: (end, via)}.get(origin, (via, end))
     triple = Queries(*np.array([[start], [hop], [target]])).triples()
-    return words + ", and this link leads on" * (origin < STONE_KINDS), labelled(graph, triple)
+    if origin < STONE_KINDS:
+        words += f", and “{graph.entities.names[via]}” is linked to “{graph.entities.names[end]}”"
+    return words, labelled(graph, triple)

@@ -10,9 +10,10 @@ from torch import Tensor
 from .clue_loops import LIKE_TEXT, LIKE_TEXT_WITH_ANSWERS, STONES, neighbor_likeness, spread_answers
 from .clues import FAMILIES, Clues, Sources
 from .count_gains import Gains
+from .count_relations import COSINE, COSINE_BY_CHANCE, RELATION_COLUMNS
 from .count_vectors import best_columns
 from .count_words import FORMS, OVERLAPS, overlaps
-from .counts import COSINE, COSINE_BY_CHANCE, RELATION_COLUMNS, Counts, answer_marks, batches, edit_keys
+from .counts import Counts, answer_marks, batches, edit_keys
 from .neighborhood import Lookout, View
 from .rules import HELD, HIT_STRENGTH, STRENGTH, TRIED, Estimates, tally
 
@@ -23,8 +24,8 @@ BY_FAMILY = 5
 # How many of a pair's features each kind of count has, in their order.
 PAIR_GROUPS = {
     "rules": FAMILIES * BY_FAMILY,
-    "totals": 6,
-    "vectors": DIRECTIONS + 8,
+    "totals": 15,
+    "vectors": DIRECTIONS + 10,
     "words": FORMS * OVERLAPS + 3,
     "degrees": 6,
 }
@@ -60,6 +61,7 @@ class Inquiry:
         own: the kinds' tallies on those answers.
         gains: each is [queries, entities].
         hidden_counts: [queries], the edges that each hides.
+        about: [queries, RELATION_COLUMNS], what each one's relation is like.
     """
 
     counts: Counts
@@ -72,6 +74,7 @@ class Inquiry:
     estimates: Estimates
     gains: Gains
     hidden_counts: np.ndarray
+    about: np.ndarray
 
     @classmethod
     def of(cls, counts: Counts, view: View, part: slice) -> "Inquiry":
@@ -104,7 +107,10 @@ class Inquiry:
                 ):
                     array[row, entity] = value[0]
         hidden_counts = np.bincount(hidden.rows, minlength=len(queries))
-        return cls(counts, lookout, sources, clues, is_known, is_hiding, own, estimates, gains, hidden_counts)
+        about = counts.tables.relations.about(counts.edges, queries, is_hiding)
+        return cls(
+            counts, lookout, sources, clues, is_known, is_hiding, own, estimates, gains, hidden_counts, about
+        )
 
     @property
     def chances(self) -> np.ndarray:
@@ -114,7 +120,9 @@ class Inquiry:
     def described(self) -> Described:
         entities, by_rules, by_prior = self._shortlists()
         directions, by_vectors = self._vector_features(entities)
-        totals = np.stack([_squashed(by_rules), _squashed(by_prior)], axis=-1)
+        totals = np.stack(
+            [_squashed(by_rules), _behind_best(_squashed(by_rules), entities), _squashed(by_prior)], axis=-1
+        )
         groups = *self._rule_features(entities), totals, by_vectors, self._word_features(entities)
         pairs = np.concatenate([*groups, self._degree_features(entities)], axis=-1, dtype=np.float32)
         pairs[entities < 0] = 0
@@ -124,8 +132,7 @@ class Inquiry:
     def _shortlists(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The likeliest candidates, with the two rough chances that chose them. The answer plays no part."""
         queries, shape = self.lookout.queries, self.is_known.shape
-        about = self.counts.tables.relations[queries.relations]
-        sharpness = 1 + 20 * (about[:, COSINE] - about[:, COSINE_BY_CHANCE]).clip(0, 0.6)
+        sharpness = 1 + 20 * (self.about[:, COSINE] - self.about[:, COSINE_BY_CHANCE]).clip(0, 0.6)
         is_known, has_source = torch.from_numpy(self.is_known), np.flatnonzero(queries.sources >= 0)
         priors = torch.from_numpy(self.clues.likeness * sharpness[:, None] + self.gains.rates)
         priors[has_source, queries.sources[has_source]] = -torch.inf
@@ -165,9 +172,15 @@ class Inquiry:
             np.bincount(pairs, sharp**2, entities.size),
             np.bincount(pairs, broad**2, entities.size),
         ]
-        stacks = (np.stack(columns, axis=1, dtype=np.float32) for columns in (by_family, together))
-        of_families, of_all = (_squashed(stack).reshape(*entities.shape, -1) for stack in stacks)
-        return of_families, of_all
+        of_families, of_all = (
+            np.stack(columns, axis=1, dtype=np.float32).reshape(*entities.shape, -1, len(columns))
+            for columns in (by_family, together)
+        )
+        # Squashing hardly tells a sure rule from a fair one, so the best estimates also come unsquashed.
+        best = of_families[..., :2].max(2).clip(max=0.995)
+        of_best = _squashed(best), _behind_best(_squashed(best), entities), 2 * best, -np.log1p(-best) / 2
+        totals = np.concatenate([_squashed(of_all[:, :, 0]), *of_best], axis=-1)
+        return _squashed(of_families).reshape(*entities.shape, -1), totals
 
     def _vector_features(self, entities: np.ndarray) -> tuple[Tensor, np.ndarray]:
         """The directions, and each candidate's cosines with those and with the source's neighbours."""
@@ -191,6 +204,7 @@ class Inquiry:
         asked = np.column_stack([queries.sources, queries.relations])
         columns = [
             cosines[0].numpy(),
+            _behind_best(cosines[0].numpy()[..., 1:3], entities),
             *(part.amax(2, keepdim=True).clamp(min=0).numpy() for part in cosines[1:]),
             compiled(neighbor_likeness)(finder.graph, asked, clues.likeness, entities),
             vectors.crowding[entities, None],
@@ -231,7 +245,7 @@ class Inquiry:
         degrees = np.where(queries.sources >= 0, self.counts.edges.degrees(queries.sources), 0)
         known = np.count_nonzero(self.is_known, axis=1)
         columns = [
-            *self.counts.tables.relations[queries.relations].T,
+            *self.about.T,
             np.log1p(known) / 3,
             known == 0,
             np.log1p(degrees - self.hidden_counts) / 3,
@@ -251,6 +265,12 @@ def _highest(places: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     found = np.zeros(size, dtype=np.float32)
     np.maximum.at(found, places, values)
     return found
+
+
+def _behind_best(values: np.ndarray, entities: np.ndarray) -> np.ndarray:
+    """[queries, slots, ...] values, less the highest on each shortlist."""
+    is_filled = (entities >= 0).reshape(*entities.shape, *[1] * (values.ndim - 2))
+    return values - values.max(1, keepdims=True, where=is_filled, initial=-1)
 
 
 def _squashed(chances: np.ndarray) -> np.ndarray:

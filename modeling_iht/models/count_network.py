@@ -19,6 +19,7 @@ class CountNetwork(nn.Module):
         self.first = nn.Linear(PAIR_FEATURES, WIDTH)
         self.offset = nn.Linear(WIDTH, WIDTH)
         self.first_score = nn.Linear(WIDTH, 1)
+        self.plain_score = nn.Linear(PAIR_FEATURES, 1, bias=False)
         self.rivals = nn.Sequential(nn.Linear(3 * WIDTH, WIDTH), nn.SiLU())
         self.second = nn.Linear(WIDTH, WIDTH // 2)
         self.second_offset = nn.Linear(WIDTH, WIDTH // 2)
@@ -30,12 +31,11 @@ class CountNetwork(nn.Module):
         query = self.query(queries)
         gated = pairs * (1 + self.gates(query)[:, None])
         hidden = nn.functional.silu(self.first(gated) + self.offset(query)[:, None])
-        scores = self.first_score(hidden)[..., 0].float()
+        scores = self.first_score(hidden)[..., 0].float() + self.plain_score(pairs)[..., 0].float()
         shares = scores.masked_fill(~is_filled, -1e4).softmax(1)
         evenly = is_filled / is_filled.sum(1, keepdim=True).clamp(min=1)
         pooled = torch.stack([shares, evenly], dim=1).to(hidden.dtype) @ hidden
         rivals = self.rivals(torch.cat([query, pooled.flatten(1)], dim=1))
         hidden = nn.functional.silu(self.second(hidden) + self.second_offset(rivals)[:, None])
-        return scores + self.second_score(hidden)[..., 0].float(), DIRECTION_SCALE * self.directions(
-            rivals
-        ).float()
+        scores = scores + self.second_score(hidden)[..., 0].float()
+        return scores, DIRECTION_SCALE * self.directions(rivals).float()

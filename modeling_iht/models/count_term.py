@@ -59,7 +59,8 @@ class CountTerm(ScoreTerm):
         for module in self.network.modules():
             if isinstance(module, torch.nn.Linear):
                 torch.nn.init.normal_(module.weight, std=(3 * module.in_features) ** -0.5)
-                torch.nn.init.zeros_(module.bias)
+                if module.bias is not None:
+                    torch.nn.init.zeros_(module.bias)
 
     def count_graph(self, graph: ModelGraph) -> None:
         self.network.load_state_dict(read_tensors(SHIPPED_WEIGHTS)[0])

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .clues import RULE_BITS, ClueFinder
 from .count_gains import GainIndex
+from .count_relations import RelationSample, question_keys
 from .count_vectors import TextVectors
 from .count_words import WordIndex
 from .edges import EdgeIndex, Queries, find_sorted, mix_bits, places_in_runs
@@ -18,7 +19,7 @@ from .neighborhood import Lookout
 from .rules import RuleCounter, Rules, tally
 from .vocabulary import Vocabulary, is_nameless
 
-COUNTS_VERSION = 1  # changes with the meaning of any array here
+COUNTS_VERSION = 2  # changes with the meaning of any array here
 # The questions that rules are tried on: in all, of one relation, and times the graph's entities.
 QUESTIONS, QUESTIONS_PER_RELATION, QUESTION_PAIRS = (2_048, 16_384), 1_536, 1e9
 # A batch holds a few [queries, entities] arrays.
@@ -26,11 +27,6 @@ CELLS_PER_BATCH, QUERIES_PER_BATCH = 1 << 22, (8, 128)
 BATCHES_PER_MERGE = 16
 # Past these, words are not indexed, nor the differences between linked names: they would take gigabytes.
 MOST_ENTITIES_WITH_WORDS, MOST_EDGES_WITH_EDITS = 500_000, 1 << 23
-EDGES_PER_RELATION = 256
-# The columns of `relations`.
-SIZE, ANSWERS, SOURCES, LOOPS, MIRRORED, COSINE, COSINE_SPREAD, COSINE_BY_CHANCE = range(
-    RELATION_COLUMNS := 8
-)
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,6 @@ class Tables:
 
     Attributes:
         tried: ascending, source x directed relations + relation of each question in the rules' tallies.
-        relations: [directed relations, RELATION_COLUMNS], what each one's edges are like.
         edits: ascending, for each edge the `edit_keys` of its two names.
     """
 
@@ -47,7 +42,7 @@ class Tables:
     words: WordIndex
     rules: Rules
     tried: np.ndarray
-    relations: np.ndarray
+    relations: RelationSample
     edits: np.ndarray
 
 
@@ -81,7 +76,7 @@ class Counts:
             words,
             _count_rules(finder, questions, kernels),
             np.sort(question_keys(edges, questions)),
-            _describe_relations(edges, questions, vectors),
+            RelationSample.of(edges, questions, vectors),
             np.sort(edit_keys(links.relations, sums[links.sources], sums[links.answers])),
         )
         return cls(edges, finder.gains, keep_rate, tables)
@@ -114,10 +109,6 @@ def index_texts(
         return entities.text(row, form), ""
 
     return TextVectors.of(table, has_text), WordIndex.of(map(fields_of, rows, has_text), len(rows))
-
-
-def question_keys(edges: EdgeIndex, queries: Queries) -> np.ndarray:
-    return queries.sources * 2 * edges.num_relations + queries.relations
 
 
 def edit_keys(relations: np.ndarray, source_sums: np.ndarray, answer_sums: np.ndarray) -> np.ndarray:
@@ -167,33 +158,6 @@ def _count_rules(finder: ClueFinder, questions: Queries, kernels: Kernels) -> Ru
         if number % BATCHES_PER_MERGE == 0:
             counter.close_below(int(asked.relations[-1]) << RULE_BITS)
     return counter.rules()
-
-
-def _describe_relations(edges: EdgeIndex, questions: Queries, vectors: TextVectors) -> np.ndarray:
-    """From one edge of each of some questions of each relation."""
-    directed = 2 * edges.num_relations
-    questions = questions[places_in_runs(np.bincount(questions.relations)) < EDGES_PER_RELATION]
-    keys, lengths = question_keys(edges, questions), questions.answers + 1
-    offsets = (mix_bits(keys + 1) % lengths.astype(np.uint64)).astype(np.int64)
-    sample = edges[np.searchsorted(edges.codes, keys * edges.num_entities) + offsets]
-    counts = np.bincount(sample.relations, minlength=directed)
-    firsts = (counts.cumsum() - counts)[sample.relations]
-    others = sample.answers[firsts + (places_in_runs(counts) + 1) % counts[sample.relations]]
-    sources = vectors.take(sample.sources)
-    cosines, by_chance = ((sources * vectors.take(ends)).sum(1).numpy() for ends in (sample.answers, others))
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(sample.relations, values, directed) / counts.clip(min=1)
-
-    table = np.empty((directed, RELATION_COLUMNS), dtype=np.float32)
-    table[:, SIZE] = np.log1p(edges.relation_counts.repeat(2)).clip(max=8) / 4
-    table[:, ANSWERS] = mean(np.log(lengths)) / 2
-    table[:, SOURCES] = table[np.arange(directed) ^ 1, ANSWERS]
-    table[:, LOOPS] = np.sqrt(mean(sample.sources == sample.answers))
-    table[:, MIRRORED] = mean(edges.positions(Queries(sample.answers, sample.relations, sample.sources)) >= 0)
-    table[:, COSINE], table[:, COSINE_BY_CHANCE] = mean(cosines), mean(by_chance)
-    table[:, COSINE_SPREAD] = np.sqrt((mean(cosines**2) - mean(cosines) ** 2).clip(min=0))
-    return table
 
 
 def _parts(kind: type) -> dict[str, type]:

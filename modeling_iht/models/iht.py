@@ -269,12 +269,16 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
         return kernels.vectors.all_pairs("dot", query_vectors, entity_vectors)
 
     def explain(
-        self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN
+        self,
+        query: Queries,
+        table: Any,
+        entities: np.ndarray,
+        count: int,
+        kernels: Kernels = PLAIN,
+        text: str | None = None,
     ) -> list[list[dict]]:
         reasons: list[list[dict]] = [[] for _ in entities]
-        if query.sources[0] < 0:  # a text has no edges
-            return reasons
-        view, _, state = self._read_queries(query, table, kernels)
+        view, _, state = self._read_queries(query, table, kernels, None if text is None else [text])
         weights = dict(zip(PARTS, map(float, self.mix(state.relations)), strict=True)) if self.mix else {}
         for name, counter in self.counters(self.parts_in_use()).items():
             weight = weights.get("counts" if name == CountTerm.name else "learned", 1.0)

@@ -77,7 +77,13 @@ class LinkPredictor(
         return queries.sources
 
     def explain(
-        self, query: Queries, table: Any, entities: np.ndarray, count: int, kernels: Kernels = PLAIN
+        self,
+        query: Queries,
+        table: Any,
+        entities: np.ndarray,
+        count: int,
+        kernels: Kernels = PLAIN,
+        text: str | None = None,
     ) -> list[list[dict]]:
         """For each of one query's candidates, the `count` paths that raised its score most."""
         return [[] for _ in entities]

@@ -17,8 +17,8 @@ from ..models.settings import Need, setting
 from ..models.terms import ALL_OFF, TERMS, TermSettings
 from .recipe import Recipe, stage_of
 
-STAGE_KINDS = ("paper", "encode_once", "table")
-PAPER_STAGE, ENCODE_ONCE, TABLE = map(stage_of, STAGE_KINDS)
+STAGE_KINDS = ("paper", "encode_once", "table", "counts")
+PAPER_STAGE, ENCODE_ONCE, TABLE, COUNTS_STAGE = map(stage_of, STAGE_KINDS)
 RESIDUAL = Need("residual_query", lambda recipe: recipe.residual_query)
 BOTH_KINDS = Need(
     "a table stage beside one that trains the encoder",
@@ -86,6 +86,12 @@ class IHTRecipe(TermSettings, Recipe):
     table_share: float = setting(
         0.25, "table stage: its share of --max_minutes", low=0.01, high=0.99, needs=BOTH_KINDS
     )
+    cuts: int = setting(
+        192, "counts stage: how many graphs are cut out of the given ones", low=1, needs=COUNTS_STAGE
+    )
+    cut_epochs: float = setting(
+        2.0, "counts stage: passes over the cuts' questions, roughly", needs=COUNTS_STAGE
+    )
     held_back_share: float = setting(
         0.04,
         "blend stage: the share of training triples kept for it alone; 0 leaves it out",
@@ -113,7 +119,7 @@ class IHTRecipe(TermSettings, Recipe):
 
     @property
     def trains_encoder(self) -> bool:
-        return set(self.stage_kinds) != {"table"}
+        return bool(set(self.stage_kinds) - {"table", "counts"})
 
     @property
     def draws_clusters(self) -> bool:
@@ -235,6 +241,8 @@ def resolve_recipe(
     recipe = recipe.updated(chosen)
     if recipe.early_fusion and set(recipe.stage_kinds) != {"paper"}:
         raise IHTError("With early fusion a source's vector depends on its query, so stages must be `paper`.")
+    if "counts" in recipe.stage_kinds and not recipe.graph_counts:
+        raise IHTError("The stage `counts` trains the network of the counts, so it needs --graph_counts.")
     if recipe.text_encoder in (NO_TEXT, WORD_AVERAGE):
         raise IHTError("iHT reads every entity from its text, so it needs a text encoder like BERT.")
     return recipe

@@ -1,6 +1,7 @@
 """iHT's model and stages, from a recipe."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..models.model_graph import ModelGraph
 from ..ranks import Ranks
 from .held_back import HeldBack, hold_back
 from .iht_recipe import IHTRecipe
+from .pretraining import counts_stage
 from .stage import TRAINED_PER_VALIDATED, Rates, Stage, encoder_weights
 from .transfer import Inheritance
 
@@ -37,6 +39,8 @@ def build_model(recipe: IHTRecipe, graph: ModelGraph, init_from: str | None = No
     inheritance = Inheritance.of(model, init_from) if init_from else None
     if inheritance:
         inheritance.fill_shared(model)
+    elif "counts" in recipe.stage_kinds:  # pre-training owes nothing to the shipped weights
+        model.counts.initialize()
     if recipe.relation_init == "text":
         model.start_relations_from_text()
     if inheritance:
@@ -156,7 +160,13 @@ def build_stages(
             ranked_share=min(1.0, recipe.table_negatives / entities),
         )
 
-    builders = {"paper": paper, "encode_once": encode_once, "table": table}
+    counts = partial(counts_stage, recipe, model, ranks)
+    builders: dict[str, Callable[[int], Stage]] = {
+        "paper": paper,
+        "encode_once": encode_once,
+        "table": table,
+        "counts": counts,
+    }
     stages = [builders[kind](seed + (index << 32)) for index, kind in enumerate(recipe.stage_kinds)]
     if held_back:
         stages.append(_blend(recipe, model, held_back, seed + (len(stages) << 32), ranks))

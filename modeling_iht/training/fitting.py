@@ -32,6 +32,8 @@ from .shared_arrays import SharedArrays
 
 # A validation ranks as many triples as this share of the budget allows, within these bounds.
 VALIDATION_SHARE, VALIDATION_TRIPLES = 0.02, (200, 5000)
+# Counts compare a query with every entity, also where candidates are sampled. So a huge graph gets fewer.
+MOST_COUNTED_PAIRS = 4e9
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def fit_to_budget(
         # A run with --max_steps is meant to repeat exactly, so it gives way to the clock only when it must.
         share = VALIDATION_SHARE * (1 if plan.choices.max_steps is None else 10)
         affordable = share * budget.seconds / max(seconds_per_triple + counted_per_triple, 1e-9)
+        if plan.recipe.counts_graph:
+            affordable = min(affordable, MOST_COUNTED_PAIRS / 2 / len(graph.entities))
         plan = replace(plan, validation_triples=int(np.clip(affordable, *VALIDATION_TRIPLES)))
     sample = validation.triples[: plan.validation_triples]
     budget.ranking_seconds = len(sample) * seconds_per_triple
