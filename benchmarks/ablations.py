@@ -61,6 +61,7 @@ def measure(graph, minutes, seed=0, **settings):
     with tempfile.TemporaryDirectory() as folder:
         idle = IHTRecipe().updated(settings).idle_settings(SCALED_DOWN)
         settings = {name: value for name, value in SCALED_DOWN.items() if name not in idle} | settings
+        settings["graph_counts"] = False  # they would make up for what is taken away
         record = train(graph, TrainingArguments(folder, settings=settings, seed=seed, max_minutes=minutes))
         model = AutoModel.from_pretrained(folder)
         found = {

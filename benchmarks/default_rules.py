@@ -54,7 +54,6 @@ RULES = {
     "table-share": Rule(("table_share",)),
     "three-hops": Rule(("path_hops",)),
     "table-first": Rule(("stages",)),
-    "more-negatives": Rule(("table_negatives",)),
     "slow-scale": Rule(scale_triples=1),
     "inductive-small-steps": Rule(("batch_entities", "encoder_learning_rate"), inductive=True),
     "inductive-words": Rule(("word_bonus",), inductive=True),

@@ -52,7 +52,8 @@ def main():
 
     graph, accelerator = load_graph(arguments.dataset), make_accelerator(None, [], Path())
     on_gpu = accelerator.device.type == "cuda"
-    default = resolve_recipe("default", {"text_encoder": arguments.text_encoder}, graph, on_gpu)
+    settings = {"text_encoder": arguments.text_encoder, "graph_counts": False}  # no blend, so one stage
+    default = resolve_recipe("default", settings, graph, on_gpu)
     # The default model on the paper's batches, so that nothing differs but what a batch is made of.
     batches = {name: getattr(PAPER, name) for name in ("stages", "batch_size", "negatives", "num_neighbors")}
 

@@ -48,7 +48,12 @@ def mix_graphs(graphs: Iterable[KnowledgeGraph], leave_out: Sequence[str] = ()) 
 def member_of(relation_id: str) -> str:
     """Which graph of a mixture has that relation. Any other graph is a mixture of one."""
     number, separator, _ = relation_id.partition(SEPARATOR)
-    return number if separator else ""
+    return number if separator and number.isdigit() else ""
+
+
+def own_ids(ids: pa.Array) -> pa.Array:
+    """A mixture's ids, as their graphs have them."""
+    return pc.replace_substring_regex(ids, rf"^\d+{SEPARATOR}", "")
 
 
 def _renumbered(triples: np.ndarray, is_kept: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import torch
 from hypothesis import given, settings
 from test_checkpoint import ALONE, assert_same_rows
 from toy import WORDS, all_scores, directed, random_graph, save_tiny_encoder, small_graphs, training_mrr
+from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import evaluate_model, pretrained_model
@@ -142,6 +143,37 @@ def test_a_checkpoint_alone_gives_the_same_answers_and_reasons(model, tmp_path):
     assert_same_rows(json.loads(done.stdout)[0], model.predict(**query))
     tables = [(tmp_path / name / "entity_table.safetensors").stat().st_size for name in ("saved", "again")]
     assert tables[0] == tables[1]
+
+
+def test_a_link_that_the_graph_has_is_explained_without_itself(model):
+    (best,) = model.predict(head="p41", relation="citizen of", top_k=1, include_known=True, paths=5)
+    assert best["known"] and any("right 179 of 179 times" in reason["rule"] for reason in best["paths"])
+    assert all(
+        (t["head"], t["tail"]) != ("p41", best["id"]) for path in best["paths"] for t in path["triples"]
+    )
+
+
+def test_with_no_compiled_loops_an_addition_keeps_the_rules(country_graph, encoder, monkeypatch):
+    model, town = model_of(country_graph, encoder), "t3"
+    model.fast_kernels = PLAIN
+    monkeypatch.delattr("modeling_iht.models.counts._count_rules")
+    model.add_entities([{"id": "new", "name": "w1"}], [("new", "born in", town), ("new", "knows", "p1")])
+    assert model.predict(head="new", relation="citizen of")[0]["id"] == "c3"
+    (best,) = model.predict(head="p41", relation="citizen of", top_k=1, include_known=True, paths=5)
+    assert any("right 179 of 179 times" in reason["rule"] for reason in best["paths"])
+
+
+def test_counts_follow_a_table_that_is_set_and_those_of_another_version_are_not_read(
+    country_graph, encoder, tmp_path, monkeypatch
+):
+    model = model_of(country_graph, encoder)
+    model.save_pretrained(tmp_path)
+    before = model.graph_counts().tables.vectors.rows
+    model.set_entity_table(-model.entity_table())
+    assert (model.graph_counts().tables.vectors.rows == -before).all()
+    monkeypatch.setattr("modeling_iht.models.count_keeping.COUNTS_VERSION", -1)
+    monkeypatch.delattr(Counts, "from_arrays")
+    assert (AutoModel.from_pretrained(tmp_path).graph_counts().tables.vectors.rows == before).all()
 
 
 def counts_of(triples, entities, relations):

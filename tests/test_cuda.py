@@ -34,6 +34,7 @@ def needs_a_gpu():
         [],
         ["--mixed_precision", "fp16"],
         ["--word_bonus"],
+        ["--graph_counts"],
         ["--recipe", "paper", "--entity_layers", 2, "--total_batch_size", 64, "--early_fusion"],
         ["--model", "complex"],
         ["--model", "rotate", "--recipe", "paper", "--dimension", 16],

@@ -64,6 +64,12 @@ def test_entities_lose_their_last_edge_only_as_often_as_in_validation():
         assert len(orphans) == pytest.approx(edgeless / (40 + edgeless) * len(graph.train) / 10, abs=1)
 
 
+def test_with_no_validation_a_hierarchy_of_leaves_still_spares_some():
+    leaves = [(f"leaf{number}", "is a", f"e{number % 20}") for number in range(240)]
+    held, _ = held_and_rest(KnowledgeGraph.from_triples(leaves))
+    assert len(held) == 24
+
+
 def test_an_inductive_graph_holds_back_whole_entities():
     graph = split_by_entities(random_graph(entities=300, triples=2000, held_out=0), seed=0)
     held, rest = held_and_rest(graph)

@@ -1,5 +1,7 @@
 """Pre-training the counts' network on a mixture of graphs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -102,6 +104,20 @@ def test_it_resumes_exactly_and_can_train_the_encoder_too(encoder, tmp_path, mon
     pretrain(encoder, tmp_path / "start", settings, max_steps=0)
     for part in ("iht.entity.", "counts."):
         assert not torch.equal(*(weights_of(tmp_path / run, part) for run in ("start", "whole")))
+
+
+def test_triples_that_a_mixture_trained_on_never_judge_its_descendants(graph, encoder, tmp_path):
+    pretrain(encoder, tmp_path / "mixture", max_steps=0)
+    train_again = np.r_[graph.train[30:], graph.test]
+    split_anew = replace(graph, train=train_again, test=np.r_[graph.train[:30], graph.validation[:4]])
+    fine_tune(split_anew, tmp_path / "mixture", tmp_path / "later")
+    result = evaluate_model(AutoModel.from_pretrained(tmp_path / "later"), split_anew, baselines=False)
+    assert (result["left_out"], result["queries"]) == (30, 8)
+
+
+def test_a_cut_of_one_pair_keeps_a_triple_to_train_on():
+    cuts = [draw_cut(np.array([[0, 0, 1], [0, 1, 1]]), np.random.default_rng(seed)) for seed in range(100)]
+    assert all(len(cut.train) and len(cut.held_out) for cut in cuts)
 
 
 def test_two_ranks_each_bring_their_own_queries(encoder, tmp_path):

@@ -34,7 +34,9 @@ def draw_cut(triples: np.ndarray, rng: np.random.Generator) -> Cut:
         triples = _enough(_piece(triples, rng), triples)
     triples = _enough(triples[rng.random(len(triples)) < rng.choice(KEPT_SHARES)], triples)
     entities, ends = np.unique(triples[:, ::2], return_inverse=True)
-    relations = np.unique(triples[:, 1], return_inverse=True)[1] * (rng.random() >= MERGED)
+    relations = np.unique(triples[:, 1], return_inverse=True)[1]
+    if rng.random() < MERGED and len(entities) > 2:  # or all triples might become one
+        relations[:] = 0
     triples = np.column_stack([ends.reshape(-1, 2)[:, 0], relations, ends.reshape(-1, 2)[:, 1]])
     if rng.random() < MIRRORED and relations.any():
         triples = np.r_[triples, triples[relations == rng.choice(relations), ::-1]]

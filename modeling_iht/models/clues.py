@@ -109,7 +109,7 @@ class ClueFinder:
         queries, compiled = lookout.queries, lookout.kernels.compiled
         asked = np.column_stack([queries.sources, queries.relations])
         likeness = self.vectors.likeness(sources.vectors)
-        counts = np.stack([self.gains.of_relation(r)[0].counts > 0 for r in queries.relations.tolist()])
+        counts = np.stack([self.gains.counts_of(r) > 0 for r in queries.relations.tolist()])
         stones, values, covers = compiled(find_stones)(
             self.graph, asked, likeness, counts, sources.words, self.words.postings
         )

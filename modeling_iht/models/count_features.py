@@ -97,14 +97,14 @@ class Inquiry:
         counted = counted * counts.were_tried(queries)[clues.kinds.rows, None]
         estimates = counts.tables.rules.estimates(clues.kinds, counted, counts.keep_rate)
 
-        wanted = (queries.relations ^ 1).tolist()
-        gains = Gains(*map(np.stack, zip(*(finder.gains.of_relation(r)[0] for r in wanted), strict=True)))
+        wanted, compiled = (queries.relations ^ 1).tolist(), view.kernels.compiled
+        of_relations = (finder.gains.of_relation(relation, compiled)[0] for relation in wanted)
+        gains = Gains(*map(np.stack, zip(*of_relations, strict=True)))
         for row in set(hidden.rows.tolist()):
             lost = hidden.relations[hidden.rows == row]
             for entity, relations in ((queries.sources[row], lost), (queries.answers[row], lost ^ 1)):
-                for array, value in zip(
-                    gains, finder.gains.without(wanted[row], entity, relations), strict=True
-                ):
+                without = finder.gains.without(wanted[row], entity, relations, compiled)
+                for array, value in zip(gains, without, strict=True):
                     array[row, entity] = value[0]
         hidden_counts = np.bincount(hidden.rows, minlength=len(queries))
         about = counts.tables.relations.about(counts.edges, queries, is_hiding)

@@ -5,12 +5,14 @@ So the rate at which those with n gain one is (n + 1) x the number with n + 1, o
 entities with none, we count that apart for each other relation that they have, which tells their type.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .edges import EdgeIndex
+from .kernels import as_written
 
 MOST_COUNTED = 6  # from here on, the rate follows the number of edges
 CACHED_NUMBERS = 1 << 26
@@ -39,29 +41,32 @@ class GainIndex:
         self.runs, self.types = runs, 2 * runs.num_relations + 1
         parts = [(b.relations.astype(np.int32), b.answers.astype(np.int32) + 1) for b in runs.blocks()]
         self.relations, self.lengths = map(np.concatenate, zip(*parts, strict=True))
-        self.type_counts = np.diff(runs.starts)
-        self.of_relation = lru_cache(max(2, CACHED_NUMBERS // (3 * runs.num_entities)))(self._of_relation)
+        self.by_type = np.bincount(self.relations, minlength=self.types)
+        self.by_type[-1] = np.count_nonzero(np.diff(runs.starts) == 0)
+        cached = lru_cache(max(2, CACHED_NUMBERS // (3 * runs.num_entities)))
+        self.counts_of, self.of_relation = cached(self._counts_of), cached(self._of_relation)
 
     def __reduce__(self) -> tuple:
         return type(self), (self.runs,)
 
-    def _of_relation(self, relation: int) -> tuple[Gains, _Tallies]:
+    def _counts_of(self, relation: int) -> np.ndarray:
+        """[entities]: how many edges of the relation each has."""
         (places,) = (self.relations == relation).nonzero()
-        counts = np.zeros(self.runs.num_entities, dtype=np.int32)
+        counts = np.zeros(self.runs.num_entities, dtype=np.float32)
         counts[self.runs[places].sources] = self.lengths[places]
-        of_runs = np.repeat(counts, self.type_counts)
-        with_one, with_none = (np.bincount(self.relations[of_runs == n], None, self.types) for n in (1, 0))
-        with_one[-1] = ((counts == 1) & (self.type_counts == 1)).sum()
-        with_none[-1] = (self.type_counts == 0).sum()
-        by_count = np.bincount(counts.clip(max=MOST_COUNTED + 1), minlength=MOST_COUNTED + 2)
-        tallies = _Tallies(by_count, with_one, with_none)
-        return _gains(tallies, counts, self.type_counts, self.relations), tallies
+        return counts
 
-    def without(self, relation: int, entity: int, lost: np.ndarray) -> Gains:
+    def _of_relation(self, relation: int, compiled: Callable) -> tuple[Gains, _Tallies]:
+        counts, starts = self._counts_of(relation), self.runs.starts
+        by_count, with_one, with_any = compiled(tally_types)(counts, starts, self.relations, self.types)
+        tallies = _Tallies(by_count, with_one, self.by_type - with_any)
+        return _gains(tallies, counts, starts, self.relations, compiled), tallies
+
+    def without(self, relation: int, entity: int, lost: np.ndarray, compiled: Callable) -> Gains:
         """Those of one entity, had it never had one edge of each of the `lost` relations."""
-        (gains, tallies), own = self.of_relation(relation), slice(*self.runs.starts[entity : entity + 2])
+        gains, tallies = self.of_relation(relation, compiled)
+        own, count = slice(*self.runs.starts[entity : entity + 2]), int(gains.counts[entity])
         types = self.relations[own][self.lengths[own] > np.isin(self.relations[own], lost)]
-        count = int(gains.counts[entity])
         if relation in lost:
             tallies, own_types = _Tallies(*map(np.copy, tallies)), types if len(types) else -1
             tallies.by_count[min(count, MOST_COUNTED + 1)] -= 1
@@ -69,19 +74,50 @@ class GainIndex:
             tallies.by_count[min(count, MOST_COUNTED + 1)] += 1
             tallies.with_one[own_types] -= count == 0
             tallies.with_none[own_types] += count == 0
-        return _gains(tallies, np.array([count]), np.array([len(types)]), types)
+        return _gains(tallies, np.array([count], np.float32), np.array([0, len(types)]), types, as_written)
 
 
-def _gains(tallies: _Tallies, counts: np.ndarray, type_counts: np.ndarray, types: np.ndarray) -> Gains:
-    """`types` has each entity's `type_counts` types in turn."""
+def _gains(
+    tallies: _Tallies, counts: np.ndarray, starts: np.ndarray, types: np.ndarray, compiled: Callable
+) -> Gains:
+    """Entity i has the `types` from `starts[i]` on."""
     numbers = np.arange(MOST_COUNTED + 1)
     by_count = ((numbers + 1) * tallies.by_count[1:] + 2 * numbers + 0.1) / (tallies.by_count[:-1] + 2)
-    rates = np.log(np.where(counts < MOST_COUNTED, by_count[counts.clip(max=MOST_COUNTED)], counts + 1e-9))
-    by_type = np.log((tallies.with_one.clip(min=0) + 0.3 * min(1, by_count[0])) / (tallies.with_none + 1))
-    means, worst = np.full((2, len(counts)), by_type[-1])
-    if (has_types := type_counts > 0).any():
-        of_types, firsts = by_type[types], (type_counts.cumsum() - type_counts)[has_types]
-        means[has_types] = np.add.reduceat(of_types, firsts) / type_counts[has_types]
-        worst[has_types] = np.minimum.reduceat(of_types, firsts)
-    found = counts, np.where(counts > 0, rates, means), np.where(counts > 0, rates, worst)
-    return Gains(*(array.astype(np.float32) for array in found))
+    by_type = (tallies.with_one.clip(min=0) + 0.3 * min(1, by_count[0])) / (tallies.with_none + 1)
+    return Gains(counts, *compiled(entity_rates)(counts, starts, types, np.log(by_count), np.log(by_type)))
+
+
+def tally_types(
+    counts: np.ndarray, starts: np.ndarray, types: np.ndarray, type_count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Entities by their number of edges, and by type those that have one and those that have any."""
+    by_count = np.zeros(MOST_COUNTED + 2, np.int64)
+    with_one, with_any = np.zeros(type_count, np.int64), np.zeros(type_count, np.int64)
+    for entity in range(len(counts)):
+        count = int(counts[entity])
+        by_count[min(count, MOST_COUNTED + 1)] += 1
+        if count > 0:
+            for place in range(starts[entity], starts[entity + 1]):
+                with_any[types[place]] += 1
+                with_one[types[place]] += int(count == 1)
+            with_one[-1] += int(count == 1 and starts[entity + 1] - starts[entity] == 1)
+    return by_count, with_one, with_any
+
+
+def entity_rates(
+    counts: np.ndarray, starts: np.ndarray, types: np.ndarray, by_count: np.ndarray, by_type: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's log rate and its worst. They go by its edges if it has any, and else by its types."""
+    rates, worst = np.empty(len(counts), np.float32), np.empty(len(counts), np.float32)
+    for entity in range(len(counts)):
+        count, start, stop = int(counts[entity]), starts[entity], starts[entity + 1]
+        if count > 0:
+            rates[entity] = worst[entity] = by_count[count] if count < MOST_COUNTED else np.log(count)
+        elif start == stop:
+            rates[entity] = worst[entity] = by_type[-1]
+        else:
+            total, lowest = 0.0, np.inf
+            for place in range(start, stop):
+                total, lowest = total + by_type[types[place]], min(lowest, by_type[types[place]])
+            rates[entity], worst[entity] = total / (stop - start), lowest
+    return rates, worst

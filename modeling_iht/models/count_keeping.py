@@ -6,7 +6,10 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from .counts import Counts
+from .counts import COUNTS_VERSION, Counts
+from .kernels import PLAIN
+
+VERSION_KEY = "counts.version"
 
 
 class KeepsCounts(PreTrainedModel):
@@ -19,8 +22,10 @@ class KeepsCounts(PreTrainedModel):
         if self._encodings is None:
             self.encodings()
         if self._counts is None or self._counts_inputs != self._counting_inputs():
+            # Without the package no loop is compiled, and trying the rules anew could take hours.
+            rules_from = self._counts if self.fast_kernels is PLAIN else None
             self._counts = None  # first, since the old ones may be large
-            self._counts = Counts.of(self.graph, self.encodings(), self.config, self.fast_kernels)
+            self._counts = Counts.of(self.graph, self.encodings(), self.config, self.fast_kernels, rules_from)
             self._counts_inputs = self._counting_inputs()
         return self._counts
 
@@ -28,12 +33,19 @@ class KeepsCounts(PreTrainedModel):
         """Declares these `Counts.arrays` to be those of the present graph and table."""
         self._counts, self._counts_inputs = Counts.from_arrays(self.graph, arrays), self._counting_inputs()
 
+    def set_encodings(self, encodings: torch.Tensor) -> None:
+        super().set_encodings(encodings)
+        self._counts_inputs = ()
+
     def saved_with_table(self) -> dict[str, torch.Tensor]:
-        arrays = self.graph_counts().arrays() if self.config.graph_counts else {}
+        if not self.config.graph_counts:
+            return {}
+        arrays = self.graph_counts().arrays() | {VERSION_KEY: np.array([COUNTS_VERSION])}
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def read_with_table(self, tensors: Mapping[str, torch.Tensor]) -> None:
-        if tensors:
+        """Counts of another version are made anew."""
+        if VERSION_KEY in tensors and tensors[VERSION_KEY] == COUNTS_VERSION:
             self.set_graph_counts({name: tensor.numpy() for name, tensor in tensors.items()})
 
     def unmap_encodings(self) -> None:

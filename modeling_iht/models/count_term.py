@@ -3,7 +3,7 @@
 `docs/counts.md` describes it. It scores a shortlist one by one, and all other entities by their text alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypedDict
 
@@ -108,19 +108,28 @@ class CountTerm(ScoreTerm):
         entities: np.ndarray,
         count: int,
     ) -> list[list[dict]]:
-        """A candidate's lead over the middle of the shortlist is shared out among its clues."""
-        inquiry = Inquiry.of(index, view, slice(None))
-        described, device = inquiry.described(), state.relations.device
-        (listed,) = described.entities
-        arrays = described.pairs, described.queries, described.entities >= 0
-        (scores,) = self._weigh(*(torch.from_numpy(array).to(device) for array in arrays))[0].cpu().numpy()
-        leads = dict(
-            zip(listed.tolist(), np.logaddexp(0, scores - np.median(scores[listed >= 0])), strict=True)
+        """A link that the graph has gets the reasons that it would have if it were missing."""
+        inquiry, device, reasons = Inquiry.of(index, view, slice(None)), state.relations.device, []
+        leads = self._leads(inquiry, device)
+        for entity in entities.tolist():
+            its_inquiry, its_leads = inquiry, leads
+            if inquiry.is_known[0, entity]:
+                hiding = replace(view, queries=replace(view.queries, answers=np.array([entity])))
+                its_inquiry = Inquiry.of(index, hiding, slice(None))
+                its_leads = self._leads(its_inquiry, device)
+            reasons.append(strongest_clues(graph, its_inquiry, entity, its_leads.get(entity, 0.0), count))
+        return reasons
+
+    def _leads(self, inquiry: Inquiry, device: torch.device) -> dict[int, float]:
+        """How far each candidate of one query is ahead of the middle of its shortlist, if it is on that."""
+        described = inquiry.described()
+        is_filled = described.entities >= 0
+        arrays = (
+            torch.from_numpy(array).to(device) for array in (described.pairs, described.queries, is_filled)
         )
-        return [
-            strongest_clues(graph, inquiry, entity, leads[entity], count) if entity in leads else []
-            for entity in entities.tolist()
-        ]
+        scores = self._weigh(*arrays)[0].cpu().numpy()[is_filled]
+        leads = np.logaddexp(0, scores - np.median(scores)) if len(scores) else scores
+        return dict(zip(described.entities[is_filled].tolist(), leads.tolist(), strict=True))
 
     def _weigh(self, pairs: Tensor, queries: Tensor, is_filled: Tensor) -> tuple[Tensor, Tensor]:
         size, dtype = QUERIES_PER_BLOCK if pairs.is_cpu else len(pairs), self.network.first.weight.dtype

@@ -54,10 +54,17 @@ class Counts:
         self.finder = ClueFinder(edges, tables.vectors, tables.words, gains)
 
     @classmethod
-    def of(cls, graph: ModelGraph, table: Tensor, config: Any, kernels: Kernels) -> "Counts":
-        """`table` has the encoder's vector for each entity."""
+    def of(
+        cls,
+        graph: ModelGraph,
+        table: Tensor,
+        config: Any,
+        kernels: Kernels,
+        rules_from: "Counts | None" = None,
+    ) -> "Counts":
+        """`table` has the encoder's vector for each entity. `rules_from` is of the graph before it grew."""
         texts = index_texts(graph.entities, range(len(graph.entities)), table, config.entity_text)
-        return cls.from_texts(graph.edges, graph.runs, graph.pair_keep_rate, *texts, kernels)
+        return cls.from_texts(graph.edges, graph.runs, graph.pair_keep_rate, *texts, kernels, rules_from)
 
     @classmethod
     def from_texts(
@@ -68,14 +75,20 @@ class Counts:
         vectors: TextVectors,
         words: WordIndex,
         kernels: Kernels,
+        rules_from: "Counts | None" = None,
     ) -> "Counts":
         finder, questions = ClueFinder(edges, vectors, words, GainIndex(runs)), _questions(runs)
         links, sums = edges[: 0 if len(edges) > MOST_EDGES_WITH_EDITS else None], words.name_sums
+        if rules_from:
+            sources, relations = np.divmod(rules_from.tables.tried, 2 * rules_from.edges.num_relations)
+            rules, tried = rules_from.tables.rules, Queries(sources, relations, sources)
+        else:
+            rules, tried = _count_rules(finder, questions, kernels), questions
         tables = Tables(
             vectors,
             words,
-            _count_rules(finder, questions, kernels),
-            np.sort(question_keys(edges, questions)),
+            rules,
+            np.sort(question_keys(edges, tried)),
             RelationSample.of(edges, questions, vectors),
             np.sort(edit_keys(links.relations, sums[links.sources], sums[links.answers])),
         )

@@ -34,8 +34,9 @@ def hold_back(graph: ModelGraph, share: float) -> HeldBack | None:
     count = min(math.ceil(share * len(graph.edges) / 2), MOST_TRIPLES)
     if not count:
         return None
-    orphan_share = _orphan_share(graph)
-    if orphan_share == 1:  # the graph is inductive
+    if not len(graph.validation):  # nothing says what missing links are like
+        triples = _lowest_lots(graph, count)
+    elif (orphan_share := _orphan_share(graph)) == 1:  # the graph is inductive
         triples = _of_whole_entities(graph, count)
     else:
         triples = _with_few_orphans(graph, _lowest_lots(graph, count), orphan_share)
@@ -47,8 +48,6 @@ def hold_back(graph: ModelGraph, share: float) -> HeldBack | None:
 
 def _orphan_share(graph: ModelGraph) -> float:
     """Of the validation triples, those with an entity that has no training edge."""
-    if not len(graph.validation):
-        return 0.0
     return float((graph.edges.degrees(graph.validation[:, ::2]) == 0).any(axis=1).mean())
 
 

@@ -197,10 +197,8 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
     density = 0 if inductive else 2 * len(graph.train) / graph.num_entities
     if_sparse = IHTRecipe.table_share * float(np.clip((10 / (minutes or 10)) ** 0.5, 0.4, 1))
     share = float(np.interp(density, (8, 32), (if_sparse, 0.85)))
-    negatives = int(np.clip(graph.num_entities // 20, IHTRecipe.table_negatives, 8192))
     fitted: dict[str, Any] = {
         "table_share": round(share, 2),
-        "table_negatives": negatives,
         "path_hops": 4 if density < DENSE else 3,
     }
     if density >= DENSE and is_described(graph):

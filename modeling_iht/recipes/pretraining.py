@@ -1,17 +1,21 @@
 """The stage that pre-trains the counts' network, on cuts of each graph in a mixture."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from datasets_scripts.mixture import member_of
+from datasets_scripts.mixture import member_of, own_ids
 
 from ..batches.cut_collator import QUERIES_PER_CUT, CutCollator, Repeater
 from ..batches.loader import Feed
+from ..evaluation.matching import as_arrow
 from ..models.errors import IHTError
 from ..models.iht import IHTForLinkPrediction
 from ..models.model_graph import ModelGraph
+from ..models.strings import Strings
+from ..models.vocabulary import Vocabulary
 from ..ranks import Ranks
 from .iht_recipe import IHTRecipe
 from .stage import Stage
@@ -48,6 +52,17 @@ def counts_stage(recipe: IHTRecipe, model: IHTForLinkPrediction, ranks: Ranks, s
         is_mostly_walking=True,
         begin=partial(model.mix.keep_only, "counts"),
     )
+
+
+def with_members_as_ancestors(graph: ModelGraph) -> ModelGraph:
+    """A mixture marks its ids. A later model of one of its graphs must still know what it has seen."""
+    if not member_of(graph.relations.ids[0]):
+        return graph
+    entities, relations = (
+        Vocabulary(of.kind, of.columns | {"id": Strings.from_arrow_arrays([own_ids(as_arrow(of.ids))])})
+        for of in (graph.entities, graph.relations)
+    )
+    return graph.descended_from(replace(graph, entities=entities, relations=relations))
 
 
 def _members(graph: ModelGraph) -> list[np.ndarray]:

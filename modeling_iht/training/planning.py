@@ -19,6 +19,7 @@ from ..models.text_encoder import fetch_architecture, public_name
 from ..recipes.encoder_choice import with_encoder_for
 from ..recipes.families import family_of
 from ..recipes.iht_recipe import is_inductive
+from ..recipes.pretraining import with_members_as_ancestors
 from ..recipes.recipe import RECIPE_FILES, TRANSFORMER, Recipe, encoder_rate_factor, read_recipe
 from ..recipes.transfer import checkpoint_config, continued_settings, continues, required_settings
 from .arguments import TrainingArguments
@@ -62,7 +63,7 @@ def make_plan(
         plan = RunPlan(choices, recipe, fingerprint, public_names=names, continues=is_continued, **about)
     # A named recipe's own settings are not the user's to leave out.
     recipe.require_effect(arguments.settings if arguments.recipe in RECIPE_FILES else chosen)
-    model_graph = _with_ancestry(model_graph, plan)
+    model_graph = _with_ancestry(with_members_as_ancestors(model_graph), plan)
     return plan, model_graph, ValidationSet.of(graph, model_graph, unused)
 
 
