@@ -53,7 +53,7 @@ def member_of(relation_id: str) -> str:
 
 def own_ids(ids: pa.Array) -> pa.Array:
     """A mixture's ids, as their graphs have them."""
-    return pc.replace_substring_regex(ids, rf"^\d+{SEPARATOR}", "")
+    return pc.replace_substring_regex(ids, rf"^\d+{SEPARATOR}", "").cast(pa.string())
 
 
 def _renumbered(triples: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
