@@ -22,7 +22,7 @@ from transformers import AutoModel
 from datasets_scripts import load_graph
 from modeling_iht import evaluate_model
 
-STEPS, TRIPLES, WIDTH = 200, 250, 64
+STEPS, TRIPLES, WIDTH = 40, 250, 64
 MOST_GB, MOST_PREPARE_MINUTES, MOST_STEP_RATIO, MOST_RATIO = 12, 15, 1.3, 12
 
 

@@ -15,7 +15,7 @@ from .edges import EdgeIndex
 from .kernels import as_written
 
 MOST_COUNTED = 6  # from here on, the rate follows the number of edges
-CACHED_NUMBERS = 1 << 26
+CACHED_NUMBERS = 1 << 25
 
 
 class Gains(NamedTuple):

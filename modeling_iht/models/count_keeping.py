@@ -36,6 +36,8 @@ class KeepsCounts(PreTrainedModel):
     def set_encodings(self, encodings: torch.Tensor) -> None:
         super().set_encodings(encodings)
         self._counts_inputs = ()
+        if self.fast_kernels is not PLAIN:  # they may be large, and are of no more use
+            self._counts = None
 
     def saved_with_table(self) -> dict[str, torch.Tensor]:
         if not self.config.graph_counts:

@@ -23,7 +23,7 @@ COUNTS_VERSION = 2  # changes with the meaning of any array here
 # The questions that rules are tried on: in all, of one relation, and times the graph's entities.
 QUESTIONS, QUESTIONS_PER_RELATION, QUESTION_PAIRS = (2_048, 16_384), 1_536, 1e9
 # A batch holds a few [queries, entities] arrays.
-CELLS_PER_BATCH, QUERIES_PER_BATCH = 1 << 22, (8, 128)
+CELLS_PER_BATCH, QUERIES_PER_BATCH = 1 << 22, (4, 128)
 BATCHES_PER_MERGE = 16
 # Past these, words are not indexed, nor the differences between linked names: they would take gigabytes.
 MOST_ENTITIES_WITH_WORDS, MOST_EDGES_WITH_EDITS = 500_000, 1 << 23

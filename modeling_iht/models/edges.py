@@ -116,8 +116,8 @@ class EdgeIndex:
         return EdgeIndex(codes, self.num_entities, self.num_relations)
 
     def without(self, other: "EdgeIndex") -> "EdgeIndex":
-        codes = self.codes[find_sorted(other.codes, self.codes) < 0]
-        return EdgeIndex(codes, self.num_entities, self.num_relations)
+        places = find_sorted(self.codes, other.codes)
+        return EdgeIndex(np.delete(self.codes, places[places >= 0]), self.num_entities, self.num_relations)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -142,13 +142,13 @@ class EdgeIndex:
 
     def runs(self) -> "EdgeIndex":
         """An index of one edge for each source and relation, whose target is how many it has, less 1."""
-        keys = sorted_unique(
-            np.concatenate(
-                [sorted_unique(b.sources * 2 * self.num_relations + b.relations) for b in self.blocks()]
-            )
-        )
-        firsts = np.searchsorted(self.codes, keys * self.num_entities)
-        codes = keys * self.num_entities + np.diff(firsts, append=len(self)) - 1
+        is_first, last_key = np.empty(len(self), dtype=bool), -1
+        for start in range(0, len(self), EDGES_PER_BLOCK):
+            keys = self.codes[start : start + EDGES_PER_BLOCK] // self.num_entities
+            is_first[start : start + len(keys)], last_key = np.diff(keys, prepend=last_key) != 0, keys[-1]
+        codes = self.codes[is_first]
+        codes -= codes % self.num_entities + 1
+        codes += np.diff(np.flatnonzero(np.append(is_first, True)))
         return EdgeIndex(codes, self.num_entities, self.num_relations)
 
     def degrees(self, entities: np.ndarray) -> np.ndarray:
