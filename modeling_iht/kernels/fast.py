@@ -1,6 +1,6 @@
 """The fast `Kernels`. numba is slow to import, so each part loads it only when it is first used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..models import path_bonus, walks
-from ..models.kernels import Kernels
+from ..models.kernels import Kernels, one_by_one
 from .fused import FusedVectors, is_compiled_for
 
 LEAST_QUERIES_PER_THREAD = 32
@@ -31,12 +31,29 @@ def _by_numba(function: Callable) -> Callable:
     return serial(function)
 
 
+def _threads() -> int:
+    return WALKING_THREADS.get() or torch.get_num_threads()
+
+
+def _each_on_a_thread(function: Callable, parts: Sequence) -> list:
+    """Most of such work is NumPy and compiled loops, which use one core each and let other threads run."""
+    threads, before = min(_threads(), len(parts)), torch.get_num_threads()
+    if threads < 2:
+        return one_by_one(function, parts)
+    torch.set_num_threads(1)  # new threads take this over, and would else each start a team of their own
+    try:
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(function, parts))
+    finally:
+        torch.set_num_threads(before)
+
+
 def _walk_on_threads(
     codes: np.ndarray, starts: np.ndarray, directed: int, queries: np.ndarray, *rest: object
 ) -> tuple[np.ndarray, ...]:
     """Each thread walks some queries, whose numbers then follow the others'."""
     walk = _by_numba(walks.walk_paths)
-    threads = min(WALKING_THREADS.get() or torch.get_num_threads(), len(queries) // LEAST_QUERIES_PER_THREAD)
+    threads = min(_threads(), len(queries) // LEAST_QUERIES_PER_THREAD)
     if threads < 2:
         return walk(codes, starts, directed, queries, *rest)
     shares = np.array_split(queries, threads)
@@ -65,8 +82,9 @@ def _fused_path_sums(weights: path_bonus.PathWeights, *walk: Any) -> Tensor:
 
 
 TWINS: dict[Callable, Callable] = {walks.walk_paths: _walk_on_threads, path_bonus.path_sums: _fused_path_sums}
-FAST = Kernels(FusedVectors(), compiled)
+FAST = Kernels(FusedVectors(), compiled, each=_each_on_a_thread)
 # Only the loops over edges, which give the very bits that they do as Python.
 EXACT = Kernels(
-    compiled=lambda function: function if function is path_bonus.path_sums else compiled(function)
+    compiled=lambda function: function if function is path_bonus.path_sums else compiled(function),
+    each=_each_on_a_thread,
 )

@@ -48,7 +48,7 @@ class Described(NamedTuple):
 
 def describe(counts: Counts, view: View) -> Described:
     parts = batches(len(view.queries), counts.edges.num_entities)
-    found = [Inquiry.of(counts, view, part).described() for part in parts]
+    found = view.kernels.each(lambda part: Inquiry.of(counts, view, part).described(), parts)
     return Described(*map(np.concatenate, zip(*found, strict=True)))
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from itertools import batched
 from typing import Any, get_type_hints
 
 import numpy as np
 from torch import Tensor
 
-from .clues import RULE_BITS, ClueFinder
+from .clues import RULE_BITS, ClueFinder, Kinds
 from .count_gains import GainIndex
 from .count_relations import RelationSample, question_keys
 from .count_vectors import TextVectors
@@ -164,12 +165,16 @@ def _questions(runs: EdgeIndex) -> Queries:
 def _count_rules(finder: ClueFinder, questions: Queries, kernels: Kernels) -> Rules:
     counter, edges = RuleCounter(), finder.edges
     questions = Queries(questions.sources, questions.relations, np.full(len(questions), -1))
-    for number, batch in enumerate(batches(len(questions), edges.num_entities), 1):
+
+    def tried(batch: slice) -> tuple[Kinds, np.ndarray]:
         lookout = Lookout(edges, asked := questions[batch], kernels)
         clues = finder.find(lookout, lookout.hidden(), finder.sources(asked.sources))
-        counter.add(clues.kinds, tally(clues, answer_marks(edges, asked)))
-        if number % BATCHES_PER_MERGE == 0:
-            counter.close_below(int(asked.relations[-1]) << RULE_BITS)
+        return clues.kinds, tally(clues, answer_marks(edges, asked))
+
+    for group in batched(batches(len(questions), edges.num_entities), BATCHES_PER_MERGE):
+        for kinds, tallies in kernels.each(tried, group):
+            counter.add(kinds, tallies)
+        counter.close_below(int(questions.relations[group[-1]][-1]) << RULE_BITS)
     return counter.rules()
 
 

@@ -1,6 +1,6 @@
 """The parts of a model's work that can be done faster, or shared among devices, from outside."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from torch import Tensor, nn
@@ -20,6 +20,10 @@ def as_written(function: Callable) -> Callable:
     return function
 
 
+def one_by_one[Part, Result](function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    return [function(part) for part in parts]
+
+
 def encode_here(encoder: nn.Module, tokens: Tensor, lengths: Tensor | None) -> Tensor:
     return encoder(tokens, lengths=lengths)
 
@@ -32,11 +36,13 @@ class Kernels:
         vectors: reads a table's rows, and compares them with queries.
         compiled: turns one of this folder's loops into a fast function with the same results.
         encode: runs the entity Transformer on a batch's texts.
+        each: gives a function's result for each of some parts, which do not depend on each other.
     """
 
     vectors: VectorKernels = field(default_factory=VectorKernels)
     compiled: Callable[[Callable], Callable] = as_written
     encode: Callable[[nn.Module, Tensor, Tensor | None], Tensor] = encode_here
+    each: Callable[[Callable, Sequence], list] = one_by_one
 
 
 PLAIN = Kernels()
