@@ -1,15 +1,14 @@
 """Small questions about Arrow arrays of strings, which spare big graphs a Python object for each id."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Strings: TypeAlias = pa.StringArray | pa.ChunkedArray
-Ids: TypeAlias = Sequence[str] | Strings
+type Strings = pa.StringArray | pa.ChunkedArray
+type Ids = Sequence[str] | Strings
 Mask = NDArray[np.bool_]
 
 

@@ -6,13 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import distributed
 
-Result = TypeVar("Result")
 # Ranks wait while the first reads a big graph or saves it. NCCL would give up after ten minutes.
 PATIENCE = timedelta(hours=24)
 
@@ -37,7 +36,7 @@ class Ranks:
         """This rank's part of `total` things. Each thing is in exactly one part."""
         return slice(total * self.index // self.count, total * (self.index + 1) // self.count)
 
-    def gather(self, value: Result) -> list[Result]:
+    def gather[Result](self, value: Result) -> list[Result]:
         """Every rank's value, in their order."""
         values = [value] * self.count
         if self.count > 1:
@@ -55,7 +54,7 @@ class Ranks:
     def wait(self) -> None:
         self.numbers(0)
 
-    def on_first(self, action: Callable[[], Result]) -> Result:
+    def on_first[Result](self, action: Callable[[], Result]) -> Result:
         """Once all are here, the first rank acts. All get its result, or the exception that it met."""
         if self.count == 1:
             return action()

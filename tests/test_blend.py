@@ -253,8 +253,8 @@ def test_a_tiny_graph_with_no_validation_trains(encoder, tmp_path, triples):
     graph = KnowledgeGraph.from_triples([(f"w{n % 5}", "r", f"w{5 + n % 3}") for n in range(triples)])
     record, model = trained(graph, encoder, tmp_path, max_steps=12)
     assert record["validation"] is None and record["steps"] == 12
-    # Under a dozen triples none can be spared, and a single one says too little to move the mix.
-    expected = [0.5, 0.5] if triples == 12 else [1, 0]
+    # A relation's last triple cannot be spared, and a single one says too little to move the mix.
+    expected = [1, 0] if triples == 1 else [0.5, 0.5]
     assert mix_of(model).tolist() == [pytest.approx(expected, abs=0.01)] * 2
 
 

@@ -12,11 +12,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
-Result = TypeVar("Result")
 SECONDS_TO_WAIT = 10  # for another save to end
 OUR_FILES = ".files"  # in a pending version, the list of its files and of those that it replaces
 
@@ -75,7 +73,7 @@ class SavedFolder:
         """The folder that holds the latest version whole."""
         return [self.path, *self._pending()][-1]
 
-    def read(self, reader: Callable[[Path], Result]) -> Result:
+    def read[Result](self, reader: Callable[[Path], Result]) -> Result:
         """`reader(self.current())`, done again if a save came in between. It needs no right to write."""
         while True:
             version = self._version()

@@ -1,7 +1,7 @@
 """What all collators share. A batch is a pure function of its examples and a random generator."""
 
 from collections.abc import Mapping, Sequence, Sized
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -13,11 +13,10 @@ from ..models.model_graph import ModelGraph
 from ..models.questions import TRIPLE_KEYS
 from ..ranks import Ranks
 
-Batch = TypeVar("Batch")
 Arrays = dict[str, Any]
 
 
-class Collator(Generic[Batch]):
+class Collator[Batch]:
     """Sees training edges only, holds no weights, and changes nothing, so any number of workers can share it.
 
     Given `ranks`, and the same examples and generator, each makes its own queries' part of one batch.

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,8 +12,6 @@ from transformers.utils import cached_file
 
 from .errors import IHTError
 from .saving import SavedFolder
-
-Result = TypeVar("Result")
 
 FORMAT_VERSION = 2
 CONFIG_FILE, CARD_FILE, RECORD_FILE = "config.json", "README.md", "training_run.json"
@@ -35,7 +33,7 @@ def checkpoint_folder(path: str | Path) -> SavedFolder:
     return SavedFolder(Path(path), CONFIG_FILE)
 
 
-def read_current(source: str | Path, reader: Callable[[str], Result]) -> Result:
+def read_current[Result](source: str | Path, reader: Callable[[str], Result]) -> Result:
     """`reader` of the folder with a checkpoint's latest files. A Hub name reaches it as it is."""
     return checkpoint_folder(source).read(
         lambda folder: reader(str(source if folder == Path(source) else folder))

@@ -3,14 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
-from typing_extensions import Unpack
 
 from .batch import IHTBatch, LinkPredictionOutput, as_tensors, require_collated, row_ranks
 from .context_transformer import ContextTransformer

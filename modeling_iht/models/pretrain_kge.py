@@ -5,12 +5,11 @@ Zhang et al. 2020.
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from typing_extensions import Unpack
 
 from .batch import KGEBatch, LinkPredictionOutput, require_collated, row_ranks
 from .checkpoint import hub_options

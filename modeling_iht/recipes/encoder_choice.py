@@ -7,12 +7,12 @@ from ..models.readability import MULTILINGUAL_ENCODER, are_too_many, sample_text
 from ..models.text_encoder import fetch_architecture
 from ..models.vocabulary import Vocabulary
 from ..models.writing_systems import is_non_latin
-from .recipe import AnyRecipe
+from .recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
 
-def with_encoder_for(entities: Vocabulary, recipe: AnyRecipe) -> AnyRecipe:
+def with_encoder_for[AnyRecipe: Recipe](entities: Vocabulary, recipe: AnyRecipe) -> AnyRecipe:
     """The recipe, with a multilingual encoder if its English one cannot read these entities."""
     texts = sample_texts(entities, recipe.entity_text)
     # A long English description must not hide a name in another script.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import Field, asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import yaml
 
@@ -15,7 +15,6 @@ from ..models.settings import Need, plain, setting
 
 RECIPES = ("default", "paper")
 RECIPE_FILES = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
-AnyRecipe = TypeVar("AnyRecipe", bound="Recipe")
 
 
 TEXT = Need("a text encoder", lambda recipe: recipe.text_encoder != NO_TEXT)
@@ -117,7 +116,7 @@ class Recipe:
         """Whether its model reads counts of the graph, with which it can answer before any step."""
         return False
 
-    def for_refit(self: AnyRecipe) -> AnyRecipe:
+    def for_refit(self) -> Self:
         """The same, but that its last stage trains on every edge."""
         return self
 
@@ -138,7 +137,7 @@ class Recipe:
                 f"Leave {'that setting' if len(idle) == 1 else 'those settings'} out."
             )
 
-    def updated(self: AnyRecipe, settings: Mapping[str, Any]) -> AnyRecipe:
+    def updated(self, settings: Mapping[str, Any]) -> Self:
         """A copy with `settings`, which are checked, and may be given as text."""
         known = self.settings()
         if unknown := settings.keys() - known.keys():
