@@ -95,7 +95,8 @@ def agrees_with_cpu(run, record, graph):
     """In fp32, from the weights that the run saved: each stage's loss and gradient, and the best answers."""
     device = make_accelerator("no", [], Path()).device
     on_cpu, on_device = (AutoModel.from_pretrained(run.output_dir).to(where) for where in ("cpu", device))
-    on_cpu.set_encodings(on_device.encodings().cpu())
+    if on_cpu.current_encodings() is None:  # not saved, and too slow to make on a CPU
+        on_cpu.set_encodings(on_device.encodings().cpu())
     kernels, errors = PLAIN if device.type == "cpu" else FAST, {}
     for stages in zip(
         *(stages_of(m, record, graph, **SMALL_BATCHES)[1] for m in (on_cpu, on_device)), strict=True
@@ -152,7 +153,9 @@ def measure(runner, seconds):
     queries, _, elapsed = take_steps(runner, seconds)
     if not on_gpu:
         return {"queries/s": queries / elapsed}
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    with torch.profiler.profile(
+        activities=[torch.profiler.ProfilerActivity.CUDA], acc_events=True
+    ) as profile:
         _, _, profiled = take_steps(runner, min(seconds, 1.0))
     kernels = [event.time_range for event in profile.events() if event.device_type.name == "CUDA"]
     return {

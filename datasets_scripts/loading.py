@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -113,6 +114,8 @@ def _whole_source_reader(
         return partial(from_own_datasets, source) if is_own_datasets(source) else None
     path, name, setting = Path(source), os.fspath(source), reader.wanted
     if not path.exists():
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # says why, if it may be there, as in a folder that is closed to this user
         if name.lower() in BENCHMARKS:
             return partial(load_named, name.lower(), setting)
         if may_be_on_hub and _may_be_repository(name):

@@ -198,7 +198,7 @@ class Inquiry:
             directions = torch.stack([source, voted, moved, known.sum(1), around.sum(1)], dim=1)
             directions = torch.nn.functional.normalize(directions, dim=-1)
             compared = torch.cat([directions, known, around[:, :COMPARED_NEIGHBORS]], dim=1)
-            cosines = (vectors.take(entities) @ compared.mT).split(
+            cosines = vectors.cosines(entities, compared).split(
                 [DIRECTIONS, known.shape[1], COMPARED_NEIGHBORS], 2
             )
         asked = np.column_stack([queries.sources, queries.relations])

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 ROWS_PER_BLOCK = 1 << 12
+QUERIES_IN_CACHE = 8  # the vectors of their shortlists fit in a processor's cache
 LEVELS, CLIPPED_AT = 127, 4.0  # standard deviations of a coordinate
 MOST_ROWS_FOR_CENTRE = 1 << 16
 CROWD_SIZE, CROWD_NEIGHBORS = 1024, 8
@@ -70,6 +71,11 @@ class TextVectors:
         """[..., width], of length 1. The entity -1 has zeros."""
         scales = torch.from_numpy((entities >= 0) * np.float32(1 / self.length))
         return torch.from_numpy(self.rows[entities]).float().mul_(scales[..., None])
+
+    def cosines(self, entities: np.ndarray, others: Tensor) -> Tensor:
+        """[queries, entities, others], of each query's entities with its own [others, width] vectors."""
+        blocks = [slice(start, start + QUERIES_IN_CACHE) for start in range(0, len(others), QUERIES_IN_CACHE)]
+        return torch.cat([self.take(entities[block]) @ others[block].mT for block in blocks])
 
 
 def products(left: np.ndarray, right: np.ndarray) -> Tensor:
