@@ -69,6 +69,8 @@ def host(dataset, encoder):
 def table(dataset, encoder):
     graph = load_graph(dataset)
     settings = {"text_encoder": encoder, "stages": "table", "table_epochs": 0, "min_steps": 100}
+    if not IS_RELEASE:
+        settings["graph_counts"] = False  # or the blend's queries would be counted too
     with tempfile.TemporaryDirectory() as folder:
         warm_up = modeling_iht.TrainingArguments(
             Path(folder, "warm-up"), settings=settings | {"min_steps": 1}
