@@ -1,3 +1,4 @@
+import atexit
 import gc
 import json
 import os
@@ -22,6 +23,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 def pytest_collection_finish():
     gc.freeze()  # each training stage collects garbage, and would search all that has been imported
+    atexit.register(gc.unfreeze)  # or triton prints its objects as leaks
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -208,3 +210,13 @@ def test_the_reference_lists_every_option():
     options = {option.replace("--no-", "--") for option in options} - {"--help"}
     assert {option for option in options if option not in reference and option[2:] not in SETTINGS} == set()
     assert {name for name in SETTINGS if f"`{name}`" not in reference} == set()
+
+
+def test_a_real_process_ends_with_its_status_and_message_after_the_exit_handlers():
+    program = (
+        "import atexit, sys; from modeling_iht.cli import main; "
+        "atexit.register(print, 'handled', end=''); sys.exit(main())"
+    )
+    done = subprocess.run([sys.executable, "-c", program, "evaluate", "--no"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "handled")
+    assert "error:" in done.stderr.splitlines()[-1]

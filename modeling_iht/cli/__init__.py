@@ -12,7 +12,7 @@ from transformers.utils import logging
 
 from datasets_scripts import GraphError
 
-from ..launch_time import LAUNCH_TIME
+from ..launch_time import LAUNCH_TIME, exit_quickly_with
 from ..logs import HANDLER
 from ..models.errors import IHTError
 from ..ranks import leave_ranks
@@ -21,12 +21,12 @@ from .parser import build_parser
 
 def main() -> int:
     """Runs this process's command line."""
-    gc.freeze()  # what has been imported need not be searched for garbage again, as it would be at exit
+    gc.freeze()  # what has been imported need not be searched for garbage again
     try:
         status = run(sys.argv[1:], started=LAUNCH_TIME)
+    except SystemExit as stop:  # argparse has printed the help, or what is wrong
+        status = int(stop.code or 0)
     except Exception:
-        if not torch.distributed.is_initialized():
-            raise
         traceback.print_exc()
         status = 1
     if status and torch.distributed.is_initialized():
@@ -34,6 +34,7 @@ def main() -> int:
         sys.stderr.flush()
         os._exit(status)
     leave_ranks()
+    exit_quickly_with(status)
     return status
 
 
