@@ -12,7 +12,6 @@ import tempfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from runs import remembered
@@ -23,7 +22,6 @@ from transformers import AutoModel
 from datasets_scripts import KnowledgeGraph, load_graph
 from datasets_scripts.splits import split_by_entities
 from modeling_iht import TrainingArguments, evaluate_model, train
-from modeling_iht.recipes import iht_stages
 from modeling_iht.recipes.iht_recipe import IHTRecipe, default_recipe
 
 # No run drops layers to suit its budget.
@@ -32,19 +30,16 @@ FIXED = {"entity_layers": 6}
 
 @dataclass(frozen=True)
 class Rule:
-    """Without it, its `settings` have their usual values, and the scale of the cosine its `scale_triples`."""
+    """Without it, its `settings` have their usual values."""
 
     settings: tuple[str, ...] = ()
     inductive: bool = False
-    scale_triples: int = iht_stages.TRIPLES_TO_LEARN_A_SCALE
     seed: int = 0
 
     def usual_settings(self):
         return {name: getattr(IHTRecipe, name) for name in self.settings}
 
     def acts_on(self, graph, minutes):
-        if self.scale_triples != Rule.scale_triples:
-            return len(graph.train) / graph.num_relations < Rule.scale_triples
         adapted = default_recipe(graph, on_gpu=False, minutes=minutes)
         return not self.settings or adapted != adapted.updated(self.usual_settings())
 
@@ -54,7 +49,6 @@ RULES = {
     "table-share": Rule(("table_share",)),
     "three-hops": Rule(("path_hops",)),
     "table-first": Rule(("stages",)),
-    "slow-scale": Rule(scale_triples=1),
     "inductive-small-steps": Rule(("batch_entities", "encoder_learning_rate"), inductive=True),
     "inductive-words": Rule(("word_bonus",), inductive=True),
 }
@@ -76,10 +70,7 @@ def nearest_part(graph, entities):
 
 def measure(graph, without, minutes, counts):
     settings = FIXED | {"graph_counts": counts} | without.usual_settings()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        patch.object(iht_stages, "TRIPLES_TO_LEARN_A_SCALE", without.scale_triples),
-    ):
+    with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(folder, settings=settings, seed=without.seed, max_minutes=minutes)
         record = train(graph, arguments)
         result = evaluate_model(AutoModel.from_pretrained(folder), graph, "validation", baselines=False)

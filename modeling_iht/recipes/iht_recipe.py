@@ -107,7 +107,7 @@ class IHTRecipe(TermSettings, Recipe):
 
     learning_rate: float = setting(1e-3, "for weights that start at random")
     bonus_learning_rate: float = setting(
-        2e-2, "for the bonus and the gates, and at most for the scale of the cosine", needs=QUICK_WEIGHTS
+        2e-2, "for the bonus, the gates and the scale of the cosine", needs=QUICK_WEIGHTS
     )
     mix_learning_rate: float = setting(
         5e-2, "blend stage: for the mix; a relation's own gets a fifth", needs=COUNTS

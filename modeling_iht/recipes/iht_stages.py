@@ -22,8 +22,6 @@ from .stage import TRAINED_PER_VALIDATED, Rates, Stage, encoder_weights
 from .transfer import Inheritance
 
 TABLE_STEPS_PER_ENCODER_STEP = 4
-# With fewer triples a relation, a quickly learned scale of the cosine grows until the model overfits.
-TRIPLES_TO_LEARN_A_SCALE = 2000
 # A blend goes through its queries once, or takes this many steps at least.
 BLEND_BATCH, LEAST_BLEND_STEPS = 64, 30
 # With fewer held-back triples the rates fall, so that the mix stays nearer to even.
@@ -213,9 +211,8 @@ def _blend(
 
 def _context_rates(recipe: IHTRecipe, model: IHTForLinkPrediction) -> Rates:
     """A few weights act on the logits directly, and have further to go than the rest."""
-    triples_per_relation = len(model.graph.edges) / 2 / len(model.graph.relations)
-    scale_rate = recipe.bonus_learning_rate * min(1.0, triples_per_relation / TRIPLES_TO_LEARN_A_SCALE)
-    return _by_part(model.iht.context, {"log_scale": scale_rate, "gates": recipe.bonus_learning_rate}, recipe)
+    quick = dict.fromkeys(("log_scale", "gates"), recipe.bonus_learning_rate)
+    return _by_part(model.iht.context, quick, recipe)
 
 
 def _term_rates(recipe: IHTRecipe, model: IHTForLinkPrediction, walks: bool = True) -> Rates:

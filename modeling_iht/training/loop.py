@@ -28,6 +28,7 @@ from .stage_runner import StageRunner
 # A state is saved as often as keeps saving under 1/50 of the time, but not more than every few seconds.
 WORK_PER_SAVE, MIN_SECONDS_BETWEEN_SAVES = 50, 5.0
 SECONDS_BETWEEN_RELEASES = 20
+PROGRESS_TO_KNOW_A_PACE = 0.02  # the first steps compile loops and fill caches
 
 OnValidation = Callable[[dict[str, Any]], Any]
 
@@ -173,10 +174,13 @@ class Loop:
         return f"[{self.state.stage + 1}/{len(self.stages)}] {self.stages[self.state.stage].name}"
 
     def _seconds_left(self, clock: StageClock) -> float:
-        """For the whole run. This stage is judged by its pace so far, and later ones as at the start."""
+        """For the whole run. This stage is judged by its pace once known, and the rest as at the start."""
         (stage, *later), progress = self.stages[self.state.stage :], self.state.progress
-        pace = (time.time() - clock.started) / max(progress - clock.done, 1e-9)
-        of_stage = pace * (1 - progress) + self.budget.closing_seconds([stage])
+        if progress - clock.done < PROGRESS_TO_KNOW_A_PACE:
+            of_stage = self.budget.expected_seconds(stage) * (1 - progress)
+        else:
+            pace = (time.time() - clock.started) / (progress - clock.done)
+            of_stage = pace * (1 - progress) + self.budget.closing_seconds([stage])
         return min(self.budget.left(), of_stage + sum(map(self.budget.expected_seconds, later)))
 
     def _validation_due(self, stage: Stage) -> bool:
