@@ -40,7 +40,7 @@ def host(dataset, encoder):
     """What a rank's CPUs do for a batch under the GPU defaults. The texts' tokens are all alike."""
     torch.set_num_threads(1)
     graph = load_graph(dataset)
-    hops = 4 if 2 * len(graph.train) < 16 * graph.num_entities else 3
+    hops = 3 if IS_RELEASE and 2 * len(graph.train) >= 16 * graph.num_entities else 4  # each one's default
     model = IHTForLinkPrediction.from_text_encoder(encoder, graph, path_hops=hops, **GPU_MODEL)
     del graph
     edges, entities, rng = model.graph.edges, model.graph.trained_entities, np.random.default_rng(0)

@@ -190,17 +190,14 @@ def is_described(graph: KnowledgeGraph) -> bool:
 def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -> IHTRecipe:
     """The denser a graph, the more its edges say beside its texts, and the longer its table stage.
 
-    On a sparse graph that stage is soon done, so a longer budget goes to the encoder. A fourth hop pays
-    only there. On an inductive graph the model reads no edges, however many there are.
+    On a sparse graph that stage is soon done, so a longer budget goes to the encoder. On an inductive graph
+    the model reads no edges, however many there are.
     """
     inductive = is_inductive(graph)
     density = 0 if inductive else 2 * len(graph.train) / graph.num_entities
     if_sparse = IHTRecipe.table_share * float(np.clip((10 / (minutes or 10)) ** 0.5, 0.4, 1))
     share = float(np.interp(density, (8, 32), (if_sparse, 0.85)))
-    fitted: dict[str, Any] = {
-        "table_share": round(share, 2),
-        "path_hops": 4 if density < DENSE else 3,
-    }
+    fitted: dict[str, Any] = {"table_share": round(share, 2)}
     if density >= DENSE and is_described(graph):
         # Until the rest has learned which relations text cannot answer, the encoder would lower the loss
         # by making all vectors alike, and so lose what the descriptions say about the other relations.
