@@ -47,7 +47,6 @@ class Rule:
 RULES = {
     "another-seed": Rule(seed=1),
     "table-share": Rule(("table_share",)),
-    "table-first": Rule(("stages",)),
     "inductive-small-steps": Rule(("batch_entities", "encoder_learning_rate"), inductive=True),
     "inductive-words": Rule(("word_bonus",), inductive=True),
 }

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -140,11 +139,6 @@ def test_the_default_follows_the_graphs_density_and_size_the_time_and_the_device
     assert replace(long, table_share=short.table_share) == short  # the minutes never change the model
     assert default(replace(dense, name="WN18RR")) == default(dense)
     assert "-base" in default(sparse, on_gpu=True).text_encoder
-    for graph, first in ((sparse, "encode_once"), (dense, "table")):
-        for description, expected in (("w1 w2", first), ("", "encode_once")):
-            column = pa.array([description] * graph.num_entities)
-            worded = replace(graph, entities=graph.entities.set_column(2, "description", column))
-            assert default(worded).stage_kinds[0] == expected
     inductive = split_by_entities(dense, seed=0)
     assert default(inductive).word_bonus and not short.word_bonus
     assert default(inductive).table_share == default(sparse).table_share

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from datasets_scripts import KnowledgeGraph
 
@@ -158,7 +157,6 @@ PAPER = IHTRecipe(
     keep="last",
     **ALL_OFF,
 )
-DENSE = 16  # edges an entity
 # What a stage trains on at most, unless it is given the time for more.
 MOST_TRIPLES = {"encode_once_epochs": 40e6, "table_epochs": 10e6}
 DEFAULT_ON_GPU = {
@@ -182,11 +180,6 @@ def is_inductive(graph: KnowledgeGraph) -> bool:
     return len(graph.validation) > 0 and not trained[graph.validation[:, ::2]].all(axis=1).any()
 
 
-def is_described(graph: KnowledgeGraph) -> bool:
-    """Whether most entities have a description."""
-    return int(np.count_nonzero(pc.binary_length(graph.entities["description"]))) > graph.num_entities / 2
-
-
 def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -> IHTRecipe:
     """The denser a graph, the more its edges say beside its texts, and the longer its table stage.
 
@@ -198,10 +191,6 @@ def default_recipe(graph: KnowledgeGraph, on_gpu: bool, minutes: float | None) -
     if_sparse = IHTRecipe.table_share * float(np.clip((10 / (minutes or 10)) ** 0.5, 0.4, 1))
     share = float(np.interp(density, (8, 32), (if_sparse, 0.85)))
     fitted: dict[str, Any] = {"table_share": round(share, 2)}
-    if density >= DENSE and is_described(graph):
-        # Until the rest has learned which relations text cannot answer, the encoder would lower the loss
-        # by making all vectors alike, and so lose what the descriptions say about the other relations.
-        fitted["stages"] = "table,encode_once,table"
     # Shared words slow a table step, and beside paths they pay only on some graphs.
     fitted["word_bonus"] = inductive and graph.num_entities <= MOST_ENTITIES_FOR_WORDS
     on_cpu = INDUCTIVE_ON_CPU if inductive else {}
