@@ -51,7 +51,7 @@ def rehearse(folder, scale, encoder, start_seconds):
     predict = partial(timed, "predict", model, "--head", head, "--relation", relation)
     runs["predict"] = remembered(folder, "predict", predict)
     record = json.loads((model / "training_run.json").read_text())
-    ends = {entry["stage"]: entry["step"] for entry in record["history"]}
+    ends = {entry["stage"]: entry["step"] for entry in record["history"] if entry["step"]}
     starts = [0, *ends.values()]
     seconds = {"prepare": runs["prepare"]["seconds"] - start_seconds}
     for (stage, end), start in zip(ends.items(), starts, strict=False):
@@ -67,9 +67,9 @@ def main():
     started = time.perf_counter()
     subprocess.run([*IHT, "--help"], check=True, capture_output=True)
     start = time.perf_counter() - started  # left out of the ratios, which it would flatter
-    (_, small, rank_small), (runs, big, rank_big) = (
+    (runs, big, rank_big), (_, small, rank_small) = (
         rehearse(folder / name, scale, folder / "tiny-encoder", start)
-        for name, scale in (("tenth", 0.1), ("whole", 1))
+        for name, scale in (("whole", 1), ("tenth", 0.1))
     )
     small["ranking"], big["ranking"] = rank_small(), rank_big()
 
