@@ -1,7 +1,9 @@
-"""How glibc's allocator treats the memory that a step frees. Elsewhere these do nothing."""
+"""How the allocators of glibc and Arrow treat memory that has been freed."""
 
 import ctypes
 import sys
+
+import pyarrow as pa
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -14,6 +16,10 @@ def keep_free_memory() -> None:
 
 
 def release_free_memory() -> None:
-    """Batches differ in size, which fragments glibc's heap. Untrimmed, it keeps growing in a long run."""
+    """Batches differ in size, which fragments glibc's heap. Untrimmed, it keeps growing in a long run.
+
+    Arrow would keep all that a graph's text once took, which can be gigabytes.
+    """
+    pa.default_memory_pool().release_unused()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -18,6 +18,7 @@ from .arguments import TrainingArguments
 from .budget import Budget
 from .fitting import expected_seconds, fit_to_budget
 from .hardware import describe_hardware, make_accelerator, repeatable
+from .heap import release_free_memory
 from .loop import Loop, OnValidation
 from .memory import OUTSIDE_A_STEP, naming_what_to_lower
 from .output import check_inputs, check_output, finished_record, save_model
@@ -103,6 +104,7 @@ class _Run:
     def _train_and_save(self, folder: StateFolder, arrays: SharedArrays) -> dict[str, Any]:
         accelerator, budget, reporter, ranks = self.accelerator, self.budget, self.reporter, self.ranks
         state = ranks.on_first(lambda: self._open(folder, arrays))
+        release_free_memory()
         budget.started, budget.seconds = budget.started - state.seconds, state.plan.seconds
         with repeatable(state.plan.choices.max_steps is not None):
             setup = fit_to_budget(state, *arrays.open_data(), arrays, accelerator, budget, reporter)
