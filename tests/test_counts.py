@@ -134,6 +134,22 @@ def test_a_score_depends_on_neither_the_batch_nor_compiled_loops(model, country_
             )
 
 
+def test_several_threads_count_and_score_as_one_does(model, country_graph, monkeypatch):
+    monkeypatch.setattr("modeling_iht.models.counts.QUERIES_PER_BATCH", (4, 8))
+    queries, before, found = Queries.from_triples(country_graph.test), torch.get_num_threads(), {}
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            counts = Counts.of(model.graph, model.entity_table(), model.config, FAST)
+            with model.inference():
+                encoded = model.encode_queries(queries, model.entity_table(), FAST)
+            found[threads] = counts.tables.rules.tallies, encoded.bonus.to_dense()
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    torch.testing.assert_close(found[3], found[1], atol=1e-4, rtol=0)
+
+
 def test_a_checkpoint_alone_gives_the_same_answers_and_reasons(model, tmp_path):
     model.save_pretrained(tmp_path / "saved")
     query = {"head": "p40", "relation": "citizen of", "include_known": True, "top_k": 3}
