@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from .benchmarks.wikidata5m import SPLIT_ARCHIVES, is_wikidata5m, read_wikidata5
 from .errors import GraphError
 from .files.archives import is_archive
 from .files.downloads import download_prepared
+from .files.paths import is_there
 from .files.unpacking import ending
 from .graph import KnowledgeGraph
 from .options import Column, IdSpaces, ReadOptions, Setting, Spellings, choose_setting
@@ -113,9 +113,7 @@ def _whole_source_reader(
     if not is_path(source):
         return partial(from_own_datasets, source) if is_own_datasets(source) else None
     path, name, setting = Path(source), os.fspath(source), reader.wanted
-    if not path.exists():
-        with suppress(FileNotFoundError, NotADirectoryError):
-            path.stat()  # says why, if it may be there, as in a folder that is closed to this user
+    if not is_there(path):
         if name.lower() in BENCHMARKS:
             return partial(load_named, name.lower(), setting)
         if may_be_on_hub and _may_be_repository(name):

@@ -304,6 +304,8 @@ def squash(vectors):
 
 
 class Squash(Scorer):
+    if True:
+        hinted: int = 1
     def move(self, sources, relations, sign):
         return F.softplus(squash(sources)) * relations
 

@@ -8,14 +8,18 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from ..errors import unreadable
 from .limits import MAX_UNPACKED_BYTES, too_large
 
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
+DAMAGE: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, lzma.LZMAError)
+with suppress(ImportError):  # Where Python has Zstandard, a zip or tar archive may use it.
+    from compression.zstd import ZstdError
+
+    DAMAGE += (ZstdError,)
 _OPENERS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".tgz": gzip.open,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import GraphError
+from ..files.paths import is_file
 from ..files.text import text_chunks
 from ..files.unpacking import ending, unpacked_name
 from ..merging.given_splits import has_known_part
@@ -46,7 +47,7 @@ class Source:
 
 def is_data(path: Path, encoding: str) -> bool:
     is_split = unpacked_name(path).name.lower() in SPLIT_WORDS
-    return path.is_file() and (is_table(path) or is_split or is_ontology(path, encoding))
+    return is_file(path) and (is_table(path) or is_split or is_ontology(path, encoding))
 
 
 def visible(folder: Path) -> list[Path]:
@@ -94,8 +95,9 @@ def node_table_beside(path: Path) -> Path | None:
     """herbs_nodes.tsv for herbs_edges.tsv, and the like."""
     stem = unpacked_name(path).stem.lower()
     wanted = {_EDGES.sub(word, stem) for word in ("nodes", "vertices")} - {stem}
-    beside = (other for other in sorted(path.parent.iterdir()) if is_table(other) and other.is_file())
-    found = [other for other in beside if unpacked_name(other).stem.lower() in wanted] if wanted else []
+    beside = sorted(path.parent.iterdir()) if wanted else []
+    named = (other for other in beside if unpacked_name(other).stem.lower() in wanted)
+    found = [other for other in named if is_table(other) and is_file(other)]
     return min(found, key=lambda other: ending(other) != ending(path), default=None)
 
 

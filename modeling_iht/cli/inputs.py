@@ -13,6 +13,7 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 from datasets_scripts import GraphError, KnowledgeGraph, load_graph, mix_graphs
+from datasets_scripts.files.paths import is_there
 from datasets_scripts.options import COLUMN_FLAGS, ReadOptions
 
 from ..completion.destinations import check_not_among
@@ -168,6 +169,6 @@ def load_checkpoint(arguments: Namespace) -> LinkPredictor:
                 f"The run in {source} is unfinished. Continue it with `iht train --resume`."
             ) from error
         cause = str(error).splitlines()[0]
-        if not Path(source).exists():
+        if not is_there(Path(source)):
             raise IHTError(f"{source} is neither a folder nor a reachable Hub repository. {cause}") from error
         raise IHTError(f"{source} is not a whole checkpoint. {cause}") from error

@@ -5,10 +5,11 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from datasets_scripts import prepared
+from datasets_scripts.files.paths import is_file
 
 from ..models.checkpoint import SAVED_FILES
 from ..models.errors import IHTError
@@ -29,9 +30,7 @@ def check_writable(path: str | Path) -> None:
     """Tries the place out, since permissions do not tell all, and leaves nothing behind."""
     with _reporting_failure(path):
         file = Path(os.path.realpath(path))
-        with suppress(FileNotFoundError, NotADirectoryError):
-            file.stat()  # `exists` would take a name that is too long, or a closed folder, for a free place
-        if file.is_file():
+        if is_file(file):
             file.open("r+b").close()  # on Windows, this fails while Excel has the file open
         elif file.exists():
             raise IHTError(

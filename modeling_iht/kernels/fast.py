@@ -35,9 +35,9 @@ def _threads() -> int:
     return WALKING_THREADS.get() or torch.get_num_threads()
 
 
-def _each_on_a_thread(function: Callable, parts: Sequence) -> list:
+def _each_on_a_thread(function: Callable, parts: Sequence, most_at_once: int) -> list:
     """Most of such work is NumPy and compiled loops, which use one core each and let other threads run."""
-    threads, before = min(_threads(), len(parts)), torch.get_num_threads()
+    threads, before = min(_threads(), len(parts), most_at_once), torch.get_num_threads()
     if threads < 2:
         return one_by_one(function, parts)
     torch.set_num_threads(1)  # new threads take this over, and would else each start a team of their own

@@ -13,7 +13,7 @@ from .count_gains import Gains
 from .count_relations import COSINE, COSINE_BY_CHANCE, RELATION_COLUMNS
 from .count_vectors import best_columns
 from .count_words import FORMS, OVERLAPS, overlaps
-from .counts import Counts, answer_marks, batches, edit_keys
+from .counts import Counts, answer_marks, batches, batches_at_once, edit_keys
 from .neighborhood import Lookout, View
 from .rules import HELD, HIT_STRENGTH, STRENGTH, TRIED, Estimates, tally
 
@@ -47,8 +47,11 @@ class Described(NamedTuple):
 
 
 def describe(counts: Counts, view: View) -> Described:
-    parts = batches(len(view.queries), counts.edges.num_entities)
-    found = view.kernels.each(lambda part: Inquiry.of(counts, view, part).described(), parts)
+    def described(part: slice) -> Described:
+        return Inquiry.of(counts, view, part).described()
+
+    entities = counts.edges.num_entities
+    found = view.kernels.each(described, batches(len(view.queries), entities), batches_at_once(entities))
     return Described(*map(np.concatenate, zip(*found, strict=True)))
 
 

@@ -25,6 +25,7 @@ COUNTS_VERSION = 2  # changes with the meaning of any array here
 QUESTIONS, QUESTIONS_PER_RELATION, QUESTION_PAIRS = (2_048, 16_384), 1_536, 1e9
 # A batch holds a few [queries, entities] arrays.
 CELLS_PER_BATCH, QUERIES_PER_BATCH = 1 << 22, (4, 128)
+CELLS_AT_ONCE = 1 << 26  # on all threads together: some 2 GB
 BATCHES_PER_MERGE = 16
 # Past these, words are not indexed, nor the differences between linked names: they would take gigabytes.
 MOST_ENTITIES_WITH_WORDS, MOST_EDGES_WITH_EDITS = 500_000, 1 << 23
@@ -130,9 +131,17 @@ def edit_keys(relations: np.ndarray, source_sums: np.ndarray, answer_sums: np.nd
     return source_sums - answer_sums + mix_bits(relations + 1).view(np.int64)
 
 
+def _batch_size(entities: int) -> int:
+    return int(np.clip(CELLS_PER_BATCH // entities, *QUERIES_PER_BATCH))
+
+
 def batches(count: int, entities: int) -> list[slice]:
-    size = int(np.clip(CELLS_PER_BATCH // entities, *QUERIES_PER_BATCH))
+    size = _batch_size(entities)
     return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def batches_at_once(entities: int) -> int:
+    return CELLS_AT_ONCE // (_batch_size(entities) * entities)
 
 
 def answer_marks(edges: EdgeIndex, queries: Queries) -> np.ndarray:
@@ -172,7 +181,7 @@ def _count_rules(finder: ClueFinder, questions: Queries, kernels: Kernels) -> Ru
         return clues.kinds, tally(clues, answer_marks(edges, asked))
 
     for group in batched(batches(len(questions), edges.num_entities), BATCHES_PER_MERGE):
-        for kinds, tallies in kernels.each(tried, group):
+        for kinds, tallies in kernels.each(tried, group, batches_at_once(edges.num_entities)):
             counter.add(kinds, tallies)
         counter.close_below(int(questions.relations[group[-1]][-1]) << RULE_BITS)
     return counter.rules()

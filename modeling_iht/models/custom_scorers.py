@@ -28,6 +28,7 @@ from .overwriting import read_json
 from .scorers import BUILT_IN, SCORERS, Scorer
 
 LAZY_ANNOTATIONS = "from __future__ import annotations"  # so that type hints need nothing imported
+COMPILERS_OWN = "__conditional_annotations__"  # a global that a class seems to read for a hint under an `if`
 
 logger = logging.getLogger("modeling_iht")
 
@@ -134,7 +135,7 @@ def _referred_to(source: str, value: Any) -> dict[str, Any]:
         names += [
             symbol.get_name()
             for symbol in table.get_symbols()
-            if symbol.is_global() and symbol.is_referenced()
+            if symbol.is_global() and symbol.is_referenced() and symbol.get_name() != COMPILERS_OWN
         ]
     scope = vars(sys.modules[value.__module__]) | {
         base.__name__: base for base in getattr(value, "__bases__", ())

@@ -20,7 +20,7 @@ def as_written(function: Callable) -> Callable:
     return function
 
 
-def one_by_one[Part, Result](function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+def one_by_one(function: Callable, parts: Sequence, most_at_once: int = 1) -> list:
     return [function(part) for part in parts]
 
 
@@ -36,13 +36,13 @@ class Kernels:
         vectors: reads a table's rows, and compares them with queries.
         compiled: turns one of this folder's loops into a fast function with the same results.
         encode: runs the entity Transformer on a batch's texts.
-        each: gives a function's result for each of some parts, which do not depend on each other.
+        each: gives a function's result for each of some independent parts, so many of them at once at most.
     """
 
     vectors: VectorKernels = field(default_factory=VectorKernels)
     compiled: Callable[[Callable], Callable] = as_written
     encode: Callable[[nn.Module, Tensor, Tensor | None], Tensor] = encode_here
-    each: Callable[[Callable, Sequence], list] = one_by_one
+    each: Callable[[Callable, Sequence, int], list] = one_by_one
 
 
 PLAIN = Kernels()

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zipfile
 
 import pytest
 from layouts import labelled, packed, texts, write
@@ -159,3 +160,25 @@ def test_edges_bring_the_nodes_beside_them(tmp_path, edge_file, node_file):
 def test_a_faulty_file_beside_a_split_is_refused(tmp_path, files, message):
     with pytest.raises(GraphError, match=message):
         load_graph(write(tmp_path, PLAIN | files))
+
+
+@pytest.mark.parametrize(("unreachable", "source"), [("test.tsv", "."), ("nodes.tsv", "edges.tsv")])
+def test_a_file_that_cannot_be_reached_is_not_passed_over(tmp_path, unreachable, source):
+    (tmp_path / "edges.tsv").write_text("head\trelation\ttail\na\tr\tb\n")
+    (tmp_path / unreachable).symlink_to("x" * 300)  # a closed folder would not keep root out
+    with pytest.raises(GraphError, match=f"Cannot read .*{unreachable}"):
+        load_graph(tmp_path / source)
+
+
+@pytest.mark.parametrize("method", ["ZIP_DEFLATED", "ZIP_BZIP2", "ZIP_LZMA", "ZIP_ZSTANDARD"])
+def test_a_damaged_zip_is_refused_whatever_compressed_it(tmp_path, method):
+    path = tmp_path / "graph.zip"
+    with zipfile.ZipFile(path, "w", getattr(zipfile, method)) as archive:
+        archive.writestr("edges.tsv", "".join(f"a{n}\tr\tb{n}\n" for n in range(200)))
+    assert load_graph(path).num_entities == 400
+    whole, start = path.read_bytes(), 30 + len("edges.tsv")  # of the member's data
+    path.write_bytes(
+        whole[:start] + b"\xff" * 2 + whole[start + 2 : start + 20] + bytes(9) + whole[start + 29 :]
+    )
+    with pytest.raises(GraphError, match=r"Cannot read .*graph\.zip"):
+        load_graph(path)
