@@ -5,21 +5,23 @@ import gzip
 import io
 import lzma
 import shutil
+import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from ..errors import unreadable
 from .limits import MAX_UNPACKED_BYTES, too_large
 
-DAMAGE: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, lzma.LZMAError)
-with suppress(ImportError):  # Where Python has Zstandard, a zip or tar archive may use it.
+if sys.version_info >= (3, 14):  # From then on, a zip or tar archive may use Zstandard.
     from compression.zstd import ZstdError
+else:
+    ZstdError = OSError
 
-    DAMAGE += (ZstdError,)
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, ZstdError)
 _OPENERS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".tgz": gzip.open,

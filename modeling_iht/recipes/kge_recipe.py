@@ -241,7 +241,7 @@ def resolve_recipe(
 def held_out_links_restate_training(graph: KnowledgeGraph) -> bool:
     """Whether training already joins the two entities of nearly every validation triple."""
     edges = EdgeIndex.from_triples(graph.train, graph.num_entities, graph.num_relations)
-    return (edges.links_between(graph.validation) > 0).sum() > NEARLY_EVERY * len(graph.validation)
+    return bool((edges.links_between(graph.validation) > 0).sum() > NEARLY_EVERY * len(graph.validation))
 
 
 def has_entity_text(graph: KnowledgeGraph) -> bool:
