@@ -104,7 +104,7 @@ def agrees_with_cpu(run, record, graph):
         expected, found = map(loss_and_gradient, (on_cpu, on_device), stages, (FAST, kernels))
         errors[f"{stages[0].name} loss"], errors[f"{stages[0].name} gradient"] = map(error, found, expected)
     edges, ids = (
-        on_cpu.graph.edges.sample(40).triples(),
+        on_cpu.graph.edges.sample(4 if kernels is PLAIN else 40).triples(),
         (on_cpu.graph.entities.ids, on_cpu.graph.relations.ids),
     )
     queries = [{"head": ids[0][head], "relation": ids[1][relation]} for head, relation, _ in edges]

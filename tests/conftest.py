@@ -26,6 +26,14 @@ def pytest_collection_finish():
     atexit.register(gc.unfreeze)  # or triton prints its objects as leaks
 
 
+@pytest.fixture(autouse=True)
+def freeze_what_stays():
+    """The same goes for what a test has imported or compiled."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def assets_cache(tmp_path_factory):
     """Keeps the tests, and the processes that they start, out of the user's cache."""

@@ -14,6 +14,7 @@ from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTForLinkPrediction, PretrainKGEForLinkPrediction, TrainingArguments, train
 from modeling_iht.evaluation.ranking import ModelScorer, filtered_ranks, rank_metrics
 from modeling_iht.evaluation.validation import Validator
+from modeling_iht.kernels.fast import EXACT
 from modeling_iht.models.edges import EdgeIndex
 from modeling_iht.training.stage_runner import StageRunner
 
@@ -107,11 +108,11 @@ def new_model(graph, encoder, **settings):
     return model
 
 
-def all_scores(model, queries):
+def all_scores(model, queries, kernels=EXACT):
     """[queries, entities], as inference has them."""
     with model.inference():
         table = model.entity_table()
-        encoded = model.encode_queries(queries, table)
+        encoded = model.encode_queries(queries, table, kernels)
         return model.score(encoded.vectors, model.candidate_vectors(table, slice(None))) + encoded.bonus
 
 
