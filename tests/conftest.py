@@ -20,6 +20,10 @@ settings.load_profile("seeded")
 os.environ.setdefault("IHT_TEST_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
+# The tests talk only to servers of their own, so a timeout that was set for the real Hub does not apply.
+os.environ.pop("HF_HUB_ETAG_TIMEOUT", None)
+constants.HF_HUB_ETAG_TIMEOUT = constants.DEFAULT_ETAG_TIMEOUT
+
 
 def pytest_collection_finish():
     gc.freeze()  # each training stage collects garbage, and would search all that has been imported
