@@ -108,11 +108,11 @@ def new_model(graph, encoder, **settings):
     return model
 
 
-def all_scores(model, queries, kernels=EXACT):
+def all_scores(model, queries):
     """[queries, entities], as inference has them."""
     with model.inference():
         table = model.entity_table()
-        encoded = model.encode_queries(queries, table, kernels)
+        encoded = model.encode_queries(queries, table, EXACT)
         return model.score(encoded.vectors, model.candidate_vectors(table, slice(None))) + encoded.bonus
 
 
