@@ -5,6 +5,7 @@ from .graph import KnowledgeGraph
 from .loading import load_graph
 from .mixture import mix_graphs
 from .sources.additions import read_additions
+from .sources.decisions import new_term_id, read_decisions
 from .sources.questions import read_questions, read_triples
 
 __all__ = [
@@ -12,7 +13,9 @@ __all__ = [
     "KnowledgeGraph",
     "load_graph",
     "mix_graphs",
+    "new_term_id",
     "read_additions",
+    "read_decisions",
     "read_questions",
     "read_triples",
 ]

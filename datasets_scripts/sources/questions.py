@@ -11,13 +11,11 @@ import pyarrow as pa
 
 from ..arrays import matches
 from ..errors import GraphError
-from ..ontologies.reading import is_ontology
 from ..options import COLUMN_FLAGS, ReadOptions
 from ..tables.conventions import Purpose
 from ..tables.delimited import TextTable
 from ..tables.layout import UnknownColumns
 from ..tables.question_layout import ASKED, QUESTION_KEYS, question_header_fit, question_layout
-from ..tables.reader import open_tables
 from ..tables.rows import RowReader
 from ..tables.table import NO_ID, Table
 from .reading import SourceReader
@@ -45,15 +43,8 @@ def read_triples(path: str | Path, **reading: Any) -> list[tuple[str, str, str]]
 
 
 def _read_rows(path: Path, options: ReadOptions, parts_needed: int) -> list[dict[str, str]]:
-    if path.is_dir():
-        raise GraphError(f"{path} is a folder. Name one table.")
     with SourceReader(options) as opened:
-        source, *others = opened.expand(path)  # An archive stands for its files.
-        if others or is_ontology(source.path, options.encoding):
-            kind = "holds several files" if others else "is an ontology"
-            raise GraphError(f"{path} {kind}. Give one table, such as a CSV file.")
-        test = partial(question_header_fit, options=options)
-        tables = open_tables(source.path, source.content, test, options, opened)
+        tables = opened.open_one_table(path, partial(question_header_fit, options=options))
         rows = [row for reader in _readers(tables, options, parts_needed) for row in _rows(reader)]
     if not rows:
         raise GraphError(f"{path} has a header, but no rows.")

@@ -19,7 +19,8 @@ from ..merging.text import with_text_files
 from ..ontologies.reading import is_ontology, read_ontologies
 from ..options import ReadOptions, Setting
 from ..tables.layout import UnknownColumns
-from ..tables.reader import TableReader
+from ..tables.reader import TableReader, open_tables
+from ..tables.table import HeaderTest, Table
 from .listing import Source, as_benchmark, list_folder, node_table_beside, visible
 from .memory import is_saved_to_disk, load_from_disk
 
@@ -117,6 +118,16 @@ class SourceReader(ExitStack):
         sources, setting = as_benchmark(folder, sources, self.wanted)
         self.setting = setting or self.setting
         return [source for source in sources if self.reads_extras or not source.is_extra]
+
+    def open_one_table(self, given: Any, test: HeaderTest) -> list[Table]:
+        """The sheets of a file or an object. `test` tells a header from other rows."""
+        if is_path(given) and Path(given).is_dir():
+            raise GraphError(f"{given} is a folder. Name one table.")
+        source, *others = self.expand(given)  # An archive stands for its files.
+        if others or (source.content is None and is_ontology(source.path, self.options.encoding)):
+            kind = "holds several files" if others else "is an ontology"
+            raise GraphError(f"{given} {kind}. Give one table, such as a CSV file.")
+        return open_tables(source.path, source.content, test, self.options, self)
 
     def read_edges(self, sources: Sequence[Source]) -> list[Fragment]:
         """As `read`, where there must be edges and the column flags must apply."""

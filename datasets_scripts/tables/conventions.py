@@ -70,6 +70,8 @@ RELATION_LIKE = (
     r"(is|has)([_ ].*)?|isa|.*[_ ](a|of|in|by|to|with|on|at|from|for)|[a-z]+[^sui]s|(r|p|rel\D*)\d+"
 )
 ROUNDED_NUMBER = r"\d[.,]\d+(?-i:E)\+\d\d"
+# Our own files put an apostrophe before what a spreadsheet would take for a formula.
+GUARDED_FORMULA = r"^'('*[\s\pZ\v\x1c-\x1f\x85]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 EXCEL_ERROR = r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)"
 
 
@@ -130,12 +132,16 @@ class Convention(NamedTuple):
 SUGGESTIONS = Convention(
     dict(head="head", relation="relation", tail="tail"), ("rank", "probability", "score")
 )
+# What the report's page downloads.
+REVIEW = Convention(SUGGESTIONS.columns, ("decision", "headname", "relationname", "tailname"))
 # The files of `iht predict` and `iht score`. Their ends vary, so they are known by their other columns.
 ANSWERS = Convention({}, ("score", "known"))
 ANSWER_COLUMNS = ({"query", "rank", "id", "score", "known"}, {"score", "tailscore", "headscore", "known"})
+OUR_TABLES = (SUGGESTIONS, REVIEW, ANSWERS)  # Their ids are exact, and their formulas guarded.
 # The first that fits is taken.
 CONVENTIONS = {
     "iht suggest": SUGGESTIONS,
+    "iht report": REVIEW,
     "Neo4j, APOC, Gremlin": Convention({"head": ":head", "tail": ":tail"}),
     # KGX also has a column "relation", which is the original source's own.
     "KGX, SSSOM": Convention(

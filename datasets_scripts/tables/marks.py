@@ -17,7 +17,7 @@ def edge_groups(table: Table, layout: Layout, cells: pa.Table) -> Iterator[tuple
     """Yield (split, why they are false, rows). Either is "" where the table does not say."""
     marked = []
     for role, mark in layout.marks.items():
-        is_sure = mark is NEGATION or (mark is DECISION and layout.convention is SUGGESTIONS)
+        is_sure = mark is NEGATION or (mark is DECISION and _lists_decisions(table, layout))
         marked.append((mark.reason, _false_rows(table, cells, role, mark, is_sure)))
     if layout.convention.blank:
         marked.append(("has no tail", matches(cells["tail"], layout.convention.blank)))
@@ -26,6 +26,12 @@ def edge_groups(table: Table, layout: Layout, cells: pa.Table) -> Iterator[tuple
             if (is_in_group := rest & is_in_group).any():
                 yield split, reason, rows_where(cells, is_in_group)
                 rest = rest & ~is_in_group
+
+
+def _lists_decisions(table: Table, layout: Layout) -> bool:
+    """Whether `read_decisions` would know it by its columns. Its "no" is then never an edge."""
+    has_our_columns = {"head", "relation", "tail", "decision"} <= set(map(word, table.first_row))
+    return has_our_columns or layout.convention is SUGGESTIONS
 
 
 def _false_rows(table: Table, cells: pa.Table, role: str, mark: Mark, is_sure: bool) -> Mask:

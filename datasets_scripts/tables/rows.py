@@ -19,8 +19,6 @@ from .layout import Layout
 from .marks import edge_groups
 from .table import NO_ID, Request, Table, rows_where
 
-# Our own files put an apostrophe before what a spreadsheet would take for a formula.
-_GUARDED_FORMULA = r"^'('*[\s\pZ\v\x1c-\x1f\x85]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 _PYTHON_LIST = r"""\[['"].*['"]\]"""  # as pandas writes one
 _QUALIFIED_ID = r"[a-z][\w.]*:\S+"
 
@@ -29,7 +27,7 @@ class RowReader:
     def __init__(self, table: Table, layout: Layout, options: ReadOptions, purpose: Purpose) -> None:
         self.table, self.layout, self.options, self.purpose = table, layout, options, purpose
         self.columns, self.convention = layout.columns, layout.convention
-        self.is_ours = self.convention in (SUGGESTIONS, names.ANSWERS)
+        self.is_ours = self.convention in names.OUR_TABLES
         self.is_exact = options.spellings == "keep" or self.is_ours
         self.uses_relation_flag = "relation" not in self.columns
 
@@ -52,9 +50,7 @@ class RowReader:
     def cells(self, keeps_rows: bool = False) -> pa.Table:
         """The "number" of each row, and a column for each role."""
         cells = self.table.read(Request(self.columns, self.is_exact, self.layout.last_takes_rest, keeps_rows))
-        for role in self.columns if self.is_ours and self.table.separator else ():
-            cells = _replaced(cells, role, pc.replace_substring_regex(cells[role], _GUARDED_FORMULA, r"\1"))
-        return cells
+        return without_formula_guards(cells) if self.is_ours and self.table.separator else cells
 
     def refuse_vague_relation(self, flags: str) -> None:
         """For a table in which --relation changed nothing. `flags` are those that name its ends."""
@@ -224,6 +220,13 @@ class RowReader:
         if kind == "entity":
             known_by = labels.get("name") or (labels.get("type", {}) if role == "id" else {})
             fragment.id_columns.append(ColumnIds(ids, known_by, self._kind(role)))
+
+
+def without_formula_guards(cells: pa.Table) -> pa.Table:
+    """For the cells of a text file that we wrote."""
+    for role in cells.drop_columns("number").column_names:
+        cells = _replaced(cells, role, pc.replace_substring_regex(cells[role], names.GUARDED_FORMULA, r"\1"))
+    return cells
 
 
 def _add_pairs(fragment: Fragment, kind: str, column: str, pairs: list[tuple[str, str]]) -> None:
