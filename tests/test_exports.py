@@ -9,11 +9,11 @@ import openpyxl
 import pyarrow.parquet as pq
 import pyoxigraph
 import pytest
-from made_up_suggestions import FORMULAS, INERT, LABELS, awkward_suggestions, suggestion
+from made_up_suggestions import FORMULAS, INERT, LABELS, awkward_suggestions, suggestion, triple
 from toy import kge_model
 from transformers import AutoModel
 
-from datasets_scripts import KnowledgeGraph, load_graph
+from datasets_scripts import KnowledgeGraph, load_graph, read_decisions
 from modeling_iht import IHTError
 from modeling_iht.completion import exports
 from modeling_iht.completion.destinations import staged_files
@@ -23,6 +23,7 @@ RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 OBO = "http://purl.obolibrary.org/obo/"
 LABEL_COLUMNS = ["head", "head_name", "relation", "relation_name", "tail", "tail_name"]
 HEADER = ["rank", *LABEL_COLUMNS, "probability", "answer_probability", "score", "paths", "similar"]
+HEADER += ["decision", "head_description", "tail_description", "present", "makes_redundant", "duplicate_of"]
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def test_delimited_files_mark_formulas_and_change_nothing_else(written, ending):
     assert header == HEADER
     assert [row[1:7] for row in rows] == [[label] * 6 for label in [f"'{text}" for text in FORMULAS] + INERT]
     assert rows[0][7:10] == ["0.25", "0.5", "-1.5"]
-    assert rows[0][10].startswith("'=SUM(A1) —")
+    assert all(cell.startswith("'=SUM(A1)") for cell in [rows[0][10], *rows[0][13:]])
     assert path.read_bytes().startswith(b"\xef\xbb\xbf") == (ending == ".csv")
 
 
@@ -76,12 +77,56 @@ def test_a_reader_can_tell_our_apostrophe_from_one_in_the_text(written):
 def test_evidence_reads_as_text_by_name(written):
     row = suggestion(1, name=str.upper)
     row["similar"] *= 2
+    row |= {"head_description": "It barks.", "tail_description": "It moves."}
+    row |= {"present": [triple("dog", "is a", "pet")], "makes_redundant": [triple("dog", "is a", "thing")]}
+    row["duplicate_of"] = [{"id": "T:7", "name": "hound", "reason": "a synonym"}]
     _, full, bare = read_delimited(written([row, suggestion(2, paths=[], similar=[])], ".CSV"))
     assert full[10:] == [
         "DOG —IS_A→ MIDDLE; MIDDLE —IS_A→ ANIMAL (weight 0.75)",
         "OTHER —IS_A→ ANIMAL | OTHER —IS_A→ ANIMAL",
+        *("", "It barks.", "It moves.", "dog —is a→ pet", "dog —is a→ thing", "hound (T:7) [a synonym]"),
     ]
-    assert bare[10:] == ["", ""]
+    assert bare[10:] == [""] * 8
+
+
+@pytest.mark.parametrize(
+    ("given", "text"),
+    [
+        ("bt ab ha", "h —r→ a; a —r→ b; b —r→ t"),
+        ("ta ha", "h —r→ a; a ←r— t"),
+        ("th", "h ←r— t"),
+        ("ht ah ha", "h ←r— a; a ←r— h; h —r→ t"),
+        ("ta", "a ←r— t"),
+        ("cd ab", "c —r→ d; a —r→ b"),
+    ],
+)
+def test_a_path_reads_from_head_to_tail(written, given, text):
+    triples = [triple(head, "r", tail) for head, tail in given.split()]
+    row = suggestion(1, "h", "r", "t", paths=[{"weight": 1, "triples": triples, "rule": None}])
+    assert read_delimited(written([row], ".csv"))[1][10] == f"{text} (weight 1)"
+
+
+def test_parquet_orders_a_path_and_keeps_its_triples_as_stated(written):
+    triples = [triple("t", "r", "a"), triple("h", "r", "a")]
+    row = suggestion(1, "h", "r", "t", paths=[{"weight": 1, "triples": triples, "rule": None}])
+    assert pq.read_table(written([row], ".parquet")).to_pylist()[0]["paths"][0]["triples"] == triples[::-1]
+
+
+def test_a_workbook_offers_the_decisions_and_gives_them_back(written):
+    path = written([suggestion(1), suggestion(2, "cat")], ".xlsx")
+    book = openpyxl.load_workbook(path)
+    (choice,) = book.active.data_validations.dataValidation
+    assert (book.active["M1"].value, choice.sqref, choice.formula1) == (
+        "decision",
+        "M2:M3",
+        '"accept,reject"',
+    )
+    book.active["M3"] = "reject"
+    book.save(path)
+    assert [(row["head"], row["decision"]) for row in read_decisions(path)] == [
+        ("dog", ""),
+        ("cat", "reject"),
+    ]
 
 
 def test_parquet_keeps_everything(written):
@@ -92,7 +137,7 @@ def test_parquet_keeps_everything(written):
 def test_a_workbook_holds_labels_as_exact_strings(written):
     header, *rows = openpyxl.load_workbook(written(awkward_suggestions(), ".xlsx")).active
     assert [cell.value for cell in header] == HEADER
-    assert {"".join(cell.data_type for cell in row) for row in rows} == {"nssssssnnnss"}
+    assert {"".join(cell.data_type for cell in row) for row in rows} == {"nssssssnnnssnsssss"}
 
     def as_excel_reads(text):  # openpyxl leaves the format's escapes of control characters in place
         return re.sub("_x(00[01][0-9A-F])_", lambda match: chr(int(match[1], 16)), text)
@@ -195,15 +240,15 @@ AWKWARD_IDS = ["-5", "'-5", "''-5", "5", "=A1", "'=A1", "007", "7", "1.0", "1", 
 
 
 @pytest.mark.parametrize("ending", [".csv", ".tsv", ".xlsx", ".parquet"])
-def test_suggestions_read_back_exactly(iht, encoder, tmp_path, ending):
+def test_accepted_suggestions_read_back_exactly(iht, encoder, tmp_path, ending):
     ids, relations = AWKWARD_IDS, ["-1", "1.0"]
     ring = [(head, relation, ids[row - 1]) for row, head in enumerate(ids) for relation in relations]
     names = {id_: f"w{row}" for row, id_ in enumerate(ids)}
     kge_model(KnowledgeGraph.from_triples(ring, [], [], names), encoder).save_pretrained(tmp_path / "model")
     links, entities = tmp_path / f"links{ending}", tmp_path / "new.csv"
-    found = iht("suggest", tmp_path / "model", "--output_file", links, "--per_entity", 99, "--json").json()
-    suggested = {(row["head"], row["relation"], row["tail"]) for row in found["suggestions"]}
-    assert {end for triple in suggested for end in triple[::2]} == set(ids)
+    suggested = {(head, relation, ids[row - 2]) for row, head in enumerate(ids) for relation in relations}
+    accepted = [suggestion(1, *link, name=lambda _: "w1", decision="accept") for link in sorted(suggested)]
+    write_suggestions([*accepted, suggestion(2, "5", "-1", "7", name=lambda _: "w1")], links)
 
     def labelled(triples, entity_ids, relation_ids):
         return {(entity_ids[h], relation_ids[r], entity_ids[t]) for h, r, t in triples.tolist()}

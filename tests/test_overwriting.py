@@ -2,17 +2,19 @@
 
 import csv
 import shutil
+from types import SimpleNamespace
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from made_up_suggestions import awkward_suggestions
+from made_up_suggestions import awkward_suggestions, content, many_suggestions, suggestion
 from toy import at_step, contents, kge_model, train_tiny
 from transformers import AutoModel
 
-from modeling_iht import IHTError, suggest, write_outputs
-from modeling_iht.completion.exports import ENDINGS, write_suggestions
+from modeling_iht import IHTError, write_outputs
+from modeling_iht.completion.exports import ENDINGS, parquet_schema, write_spreadsheet, write_suggestions
+from modeling_iht.completion.suggestion_columns import flat_cells
 
 QUICK = ["--model", "distmult", "--text_encoder", "none", "--max_steps", 0]
 
@@ -24,8 +26,8 @@ def folder(checkpoint, tmp_path):
 
 @pytest.fixture(scope="module")
 def write(checkpoint):
-    model = AutoModel.from_pretrained(checkpoint)
-    found = suggest(model, top_k=3)
+    model, report = AutoModel.from_pretrained(checkpoint), content(many_suggestions()[:3])
+    found = SimpleNamespace(**report, rows=report["suggestions"], assessment=report)
     return lambda *files, **options: write_outputs(model, found, *files, **options)
 
 
@@ -133,6 +135,21 @@ def test_our_own_output_is_replaced_unasked_and_another_file_only_when_asked(wri
         assert b"a,r,b" not in path.read_bytes()
 
 
+@pytest.mark.parametrize("ending", [".csv", ".tsv", ".xlsx", ".parquet"])
+def test_an_untouched_list_of_release_0_1_0_is_replaced_unasked(write, tmp_path, ending):
+    path, rows = tmp_path / f"links{ending}", [suggestion(1)]
+    schema = pa.schema(list(parquet_schema())[:12])
+    if ending == ".parquet":
+        paths = pa.list_(pa.struct([("weight", pa.float64()), ("triples", schema.field("similar").type)]))
+        pq.write_table(pa.Table.from_pylist(rows, schema.set(10, pa.field("paths", paths))), path)
+    else:
+        columns = {name: [cell] for name, cell in zip(schema.names, flat_cells(rows[0]), strict=False)}
+        write_spreadsheet(columns, schema, path, "Suggestions")
+    before = path.read_bytes()
+    write(path)
+    assert path.read_bytes() != before
+
+
 def with_rows(change):
     def edit(path):
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -151,14 +168,19 @@ def colour_a_cell(path):
 
 def add_a_parquet_column(path):
     table = pq.read_table(path)
-    pq.write_table(table.append_column("decision", pa.array(["accept"] * len(table))), path)
+    pq.write_table(table.append_column("note", pa.array(["accept"] * len(table))), path)
+
+
+def decide_a_row(path):
+    write_suggestions([suggestion(1), suggestion(2, "cat", decision="reject")], path)
 
 
 CURATIONS = {
-    "column.csv": with_rows(lambda rows: [[*row, "decision"] for row in rows]),
+    "column.csv": with_rows(lambda rows: [[*row, "note"] for row in rows]),
     "cell-beyond-the-header.csv": with_rows(lambda rows: [*rows[:-1], [*rows[-1], "accept"]]),
     "note-in-the-evidence.csv": with_rows(lambda rows: [*rows[:-1], [*rows[-1][:-1], "accept"]]),
     "row-removed.csv": with_rows(lambda rows: [rows[0], *rows[2:]]),
+    **{f"decision{ending}": decide_a_row for ending in (".csv", ".tsv", ".xlsx", ".parquet")},
     "colour.xlsx": colour_a_cell,
     "column.parquet": add_a_parquet_column,
     "comment.ttl": lambda path: path.write_bytes(path.read_bytes() + b"# accept the first\n"),

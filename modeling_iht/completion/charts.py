@@ -82,7 +82,7 @@ def reliability_plot(bins: Sequence[dict[str, Any]]) -> Chart:
     y = Axis(largest, FRAME.bottom, FRAME.top, smallest_step=0.01)
     marks = [Mark(x.position(group["claimed"]), y.position(group["observed"]), group) for group in bins]
     return Chart(
-        "Answer probability claimed",
+        "Probability claimed",
         "Share that was right",
         x.ticks(as_percent=True),
         y.ticks(as_percent=True),

@@ -4,19 +4,26 @@ import csv
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .destinations import check_ending, check_writable, staged_files
-from .suggestion_columns import COLUMNS, FIGURES, LABELS, Columns, Row, flat_cells
+from .path_order import with_ordered_paths
+from .suggestion_columns import COLUMNS, DESCRIPTIONS, FIGURES, LABELS, Columns, Row, flat_cells
+
+if TYPE_CHECKING:
+    from ..models.model_graph import ModelGraph
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".ttl")
 # Some spreadsheets trim a cell first, and East Asian Excel also runs the full-width signs.
 # Leading apostrophes count too, so that a reader can always take one away and get the very text back.
+# report_page/decisions_file.js has the same rule.
 FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 TRIPLES_TYPE = pa.list_(pa.struct([(column, pa.string()) for column in LABELS]))
 PATHS_TYPE = pa.list_(pa.struct([("weight", pa.float64()), ("triples", TRIPLES_TYPE), ("rule", pa.string())]))
+DUPLICATES_TYPE = pa.list_(pa.struct([(key, pa.string()) for key in ("id", "name", "reason")]))
 
 
 def check_destination(path: str | Path) -> None:
@@ -25,17 +32,20 @@ def check_destination(path: str | Path) -> None:
     check_ending(path, ENDINGS)
 
 
-def write_suggestions(rows: Sequence[Row], path: str | Path, ids_are_iris: bool = False) -> None:
-    """Writes all of the file or none of it. With `ids_are_iris`, Turtle gives OBO ids their usual IRIs."""
+def write_suggestions(
+    rows: Sequence[Row], path: str | Path, ids_are_iris: bool = False, graph: "ModelGraph | None" = None
+) -> None:
+    """Writes all of the file or none of it. Only Turtle needs `ids_are_iris` and `graph`, for its IRIs."""
     check_destination(path)
     with staged_files(path) as (draft,):
         match draft.suffix.lower():
             case ".parquet":
-                write_parquet(pa.Table.from_pylist(list(rows), parquet_schema()), draft)
+                ordered = list(map(with_ordered_paths, rows))
+                write_parquet(pa.Table.from_pylist(ordered, parquet_schema()), draft)
             case ".ttl":
                 from .turtle_export import write_turtle
 
-                write_turtle(rows, draft, ids_are_iris)
+                write_turtle(list(map(with_ordered_paths, rows)), draft, ids_are_iris, graph)
             case _:
                 lines = list(map(flat_cells, rows))
                 columns: Columns = {
@@ -81,6 +91,10 @@ def parquet_schema() -> pa.Schema:
             *((column, pa.float64()) for column in FIGURES),
             ("paths", PATHS_TYPE),
             ("similar", TRIPLES_TYPE),
+            *((column, pa.string()) for column in ("decision", *DESCRIPTIONS)),
+            ("present", TRIPLES_TYPE),
+            ("makes_redundant", TRIPLES_TYPE),
+            ("duplicate_of", DUPLICATES_TYPE),
         ]
     )
 

@@ -1,6 +1,7 @@
 """The list and its report, written together or not at all."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
@@ -8,7 +9,9 @@ from . import exports, report
 from .destinations import check_no_input, has_content, staged_files
 from .own_output import is_untouched_output
 from .report_content import report_content
-from .suggestions import Suggestions
+
+if TYPE_CHECKING:
+    from .suggestions import Suggestions
 
 
 def check_destinations(output_file: str | Path, report_file: str | Path | None) -> None:
@@ -29,19 +32,20 @@ def check_outputs(
 
 def write_outputs(
     model: LinkPredictor,
-    found: Suggestions,
+    found: "Suggestions",
     output_file: str | Path,
     report_file: str | Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Writes what `suggest` found in the format that `output_file`'s ending names, and an HTML report.
+    """Writes what `suggest` or `place` found, in the format that `output_file` names, and an HTML report.
 
     Untouched earlier output is replaced. Any other file needs `overwrite`, and an input is never replaced.
     """
     check_outputs(model, output_file, report_file, overwrite)
     record = model.training_record()
+    ids_are_iris = bool(record and record["dataset"]["ids_are_iris"])
     with staged_files(*filter(None, (output_file, report_file))) as drafts:
-        exports.write_suggestions(found.rows, drafts[0], bool(record and record["dataset"]["ids_are_iris"]))
+        exports.write_suggestions(found.rows, drafts[0], ids_are_iris, model.graph)
         if report_file:
             report.write_report(report_content(model, found, record), drafts[1])
 
@@ -53,6 +57,6 @@ def _check_replaceable(model: LinkPredictor, path: Path, overwrite: bool) -> Non
     check_no_input(model, path, is_ours)
     if not (is_ours or overwrite):
         raise IHTError(
-            f"{path} is not earlier output of `iht suggest`, or has been edited since. "
+            f"{path} is not earlier output of `iht suggest` or `iht place`, or has been edited since. "
             "Choose another name, or pass --overwrite to replace it."
         )

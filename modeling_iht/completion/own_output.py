@@ -11,11 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .exports import parquet_schema
-from .suggestion_columns import COLUMNS, FIGURES
+from .suggestion_columns import COLUMNS, COLUMNS_OF_0_1_0, FIGURES, LISTS_OF_TRIPLES
 
-# A decision typed into an evidence cell would not fit these. The second ending is a workbook's.
-PATHS = re.compile(r"(.*(\(weight \S+\)|… \[cut]))?", re.DOTALL)
-SIMILAR = re.compile(r"(.*→.*)?", re.DOTALL)
+# How we leave these cells. A decision typed into one would not fit. Only a workbook cuts a text.
+AS_WRITTEN = {
+    "decision": re.compile(""),
+    "paths": re.compile(r"(.*(\(weight \S+\)|… \[cut]))?", re.DOTALL),
+    "duplicate_of": re.compile(r"(.*])?", re.DOTALL),
+    **dict.fromkeys(LISTS_OF_TRIPLES, re.compile(r"(.*→.*)?", re.DOTALL)),
+}
 # Excel, LibreOffice and openpyxl each put their own name or version here when they save.
 XLSXWRITER_MARKS = (b"<Application>Microsoft Excel</Application>", b"<AppVersion>12.0000</AppVersion>")
 REPORT_START, REPORT_MARK = b"<!doctype html>", b'<p class="brand"><b>iHT</b> link report</p>'
@@ -23,7 +27,7 @@ REPORT_HEAD_BYTES = 1 << 20
 
 
 def is_untouched_output(path: Path) -> bool:
-    """Added columns, removed or reordered rows and notes all count as a curator's work."""
+    """Decisions, added columns, removed or reordered rows and notes all count as a curator's work."""
     try:
         match path.suffix.lower():
             case ".csv":
@@ -63,14 +67,15 @@ def _is_our_workbook(path: Path) -> bool:
 
 def _are_our_rows(rows: Iterable[Sequence[Any]]) -> bool:
     rows = iter(rows)
-    if tuple(next(rows)) != COLUMNS:
+    header = tuple(next(rows))
+    if header not in (COLUMNS, COLUMNS_OF_0_1_0):
         return False
     for rank, cells in enumerate(rows, 1):
-        row = dict(zip(COLUMNS, cells, strict=True))
+        row = dict(zip(header, cells, strict=True))
         for figure in FIGURES:
             float(row[figure])
-        has_only_evidence = PATHS.fullmatch(row["paths"] or "") and SIMILAR.fullmatch(row["similar"] or "")
-        if str(row["rank"]) != str(rank) or not has_only_evidence:
+        is_as_written = all(form.fullmatch(row.get(column) or "") for column, form in AS_WRITTEN.items())
+        if str(row["rank"]) != str(rank) or not is_as_written:
             return False
     return True
 
@@ -78,15 +83,19 @@ def _are_our_rows(rows: Iterable[Sequence[Any]]) -> bool:
 def _is_our_parquet(path: Path) -> bool:
     with path.open("rb") as file:
         table = pq.ParquetFile(file)
-        if not _without_paths(table.schema_arrow).equals(_without_paths(parquet_schema())):
+        if not _is_our_schema(table.schema_arrow):
             return False
-        ranks = table.read(columns=["rank"])["rank"].to_pylist()
-    return ranks == list(range(1, len(ranks) + 1))
+        columns = table.read(columns=["rank", "decision"]).to_pydict()
+    ranks = columns["rank"]
+    return ranks == list(range(1, len(ranks) + 1)) and not any(columns.get("decision", ()))
 
 
-def _without_paths(schema: pa.Schema) -> pa.Schema:
-    """Those of release 0.1.0 have no `rule`."""
-    return schema.remove(schema.names.index("paths"))
+def _is_our_schema(schema: pa.Schema) -> bool:
+    ours = parquet_schema()
+    # The paths of release 0.1.0 have no `rule`.
+    return tuple(schema.names) in (COLUMNS, COLUMNS_OF_0_1_0) and all(
+        field.type == ours.field(field.name).type for field in schema if field.name != "paths"
+    )
 
 
 def _is_our_report(path: Path) -> bool:
