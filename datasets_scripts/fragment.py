@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from .arrays import Ids, Strings, strings
 from .errors import place
+from .source_form import EdgeTable, OwlForm, Release
 from .triples import Triples, no_triples
 
 SPACE_MARK = "\0"  # Stands between a Neo4j id space and an id, until all files are read. No label holds it.
@@ -43,6 +44,9 @@ class Fragment:
     why_false: str = ""  # Says that the triples are not true.
     id_columns: list[ColumnIds] = field(default_factory=list)
     conflicts: dict[str, set[str]] = field(default_factory=dict)  # column -> the ids with two texts there
+    release: Release = field(default_factory=Release)
+    owl_forms: dict[str, OwlForm] = field(default_factory=dict)  # By relation.
+    edge_table: EdgeTable | None = None
     is_ontology: bool = False
     is_suggested: bool = False  # Its triples are guesses of `iht suggest`, with nobody's decision.
     is_dictionary: bool = False  # It names numbers, which the triples may or may not use.

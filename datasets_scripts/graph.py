@@ -20,6 +20,7 @@ from .accounting import RowCount
 from .arrays import Ids
 from .errors import GraphError
 from .schema import ENTITY_SCHEMA, RELATION_SCHEMA, Text, id_table, with_text
+from .source_form import EdgeTable, OwlForm
 from .triples import Triples, drop_duplicates, no_triples, number_triples, triple_keys
 
 if TYPE_CHECKING:
@@ -51,6 +52,9 @@ class KnowledgeGraph:
             inductive Wikidata5M's: those of the query's split alone.
         ids_are_iris: Whether RDF or OBO was read, so that an id such as PO:0009005 stands for an IRI.
         split_is_given: Whether the split is the source's own. If not, iHT drew it.
+        release, release_date: The source's own version, and its day as in 2026-01-09; "" when unknown.
+        owl_forms: By id, the relations that the source writes as OWL's object properties. None if unknown.
+        edge_tables: The columns of the source's tables of edges, the longest table first.
         rows: What became of the rows of each file. They are not saved.
         prepared_from: In a graph that was saved, its `source_files()`.
     """
@@ -70,6 +74,10 @@ class KnowledgeGraph:
     candidate_rule: CandidateRule = "all"
     ids_are_iris: bool = False
     split_is_given: bool = True
+    release: str = ""
+    release_date: str = ""
+    owl_forms: dict[str, OwlForm] | None = None
+    edge_tables: list[EdgeTable] = field(default_factory=list)
     rows: tuple[RowCount, ...] = ()
     prepared_from: tuple[tuple[str, int], ...] = ()
 
@@ -143,7 +151,7 @@ class KnowledgeGraph:
         from datasets import Dataset, DatasetDict, DatasetInfo  # Takes seconds, and little else needs it.
 
         tables = prepared.to_tables(vars(self))
-        info = DatasetInfo(description=json.dumps({key: getattr(self, key) for key in prepared.DETAILS}))
+        info = DatasetInfo(description=json.dumps({key: getattr(self, key) for key in prepared.ALL_DETAILS}))
         return {
             config: DatasetDict({split: Dataset(tables[table], info) for split, table in splits.items()})
             for config, splits in prepared.configs(tables).items()
@@ -195,6 +203,10 @@ class KnowledgeGraph:
             "false_triples": {"validation": len(self.validation_negatives), "test": len(self.test_negatives)},
             "candidate_rule": self.candidate_rule,
             "ids_are_iris": self.ids_are_iris,
+            "split_is_given": self.split_is_given,
+            "release": self.release,
+            "release_date": self.release_date,
+            "owl_forms": self.owl_forms,
             "license": self.license,
             "credit": self.credit,
             "rows": [count.summary() for count in self.rows],

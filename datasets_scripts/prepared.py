@@ -42,6 +42,14 @@ DETAILS = {
     "ids_are_iris": bool,
     "split_is_given": bool,
 }
+# Those that the manifest of an older folder lacks. The graph then has their defaults.
+_LATER_DETAILS: dict[str, Any] = {
+    "release": str,
+    "release_date": str,
+    "owl_forms": dict | None,
+    "edge_tables": list,
+}
+ALL_DETAILS = (*DETAILS, *_LATER_DETAILS)
 _ROW_GROUP = 1 << 17
 
 _README_BODY = """\
@@ -97,7 +105,7 @@ def read_folder(folder: Path) -> dict[str, Any]:
 
 def _read_files(folder: Path) -> dict[str, Any]:
     manifest = _read_manifest(folder)
-    fields = {key: manifest[key] for key in DETAILS}
+    fields = {key: manifest[key] for key in ALL_DETAILS if key in manifest}
     fields["prepared_from"] = tuple(map(tuple, manifest.get("source_files", ())))
     fields |= dict.fromkeys(TRIPLE_TABLES, np.empty((0, 3), np.int32))
     for table, checksum in manifest["sha256"].items():
@@ -132,7 +140,9 @@ def write_folder(fields: Fields, folder: Path, overwrite: bool, inputs: Collecti
                     raise GraphError(
                         f"{folder} holds another graph, or a damaged one. Pass --overwrite to replace it."
                     )
-                if saved.current() == folder and (folder / README).exists():
+                manifest = saved.read(_read_manifest)
+                is_up_to_date = all(manifest.get(key) == fields[key] for key in _LATER_DETAILS)
+                if is_up_to_date and saved.current() == folder and (folder / README).exists():
                     return
             ours = _our_files(saved)
             for path in inputs:
@@ -161,7 +171,9 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             "format_version": int(),
             "sha256": dict(tables),
         } if {"entities", "relations", "train"} <= tables.keys() <= TABLE_FILES.keys() and all(
-            isinstance(manifest.get(key), kind) for key, kind in DETAILS.items()
+            isinstance(manifest.get(key), kind)
+            for key, kind in (DETAILS | _LATER_DETAILS).items()
+            if key in DETAILS or key in manifest
         ):
             return manifest
     raise damaged(folder, f"{MANIFEST} is incomplete.")
@@ -199,7 +211,7 @@ def _write_files(fields: Fields, folder: Path) -> None:
     checksums = {table: _sha256(folder / TABLE_FILES[table]) for table in tables}
     manifest = {
         "format_version": FORMAT_VERSION,
-        **{key: fields[key] for key in DETAILS},
+        **{key: fields[key] for key in ALL_DETAILS},
         "source_files": fields["prepared_from"],
         "sha256": checksums,
     }

@@ -16,6 +16,7 @@ from ..fragment import Fragment
 from ..graph import KnowledgeGraph
 from ..options import ReadOptions
 from ..schema import ENTITY_SCHEMA, RELATION_SCHEMA, Text
+from ..source_form import EdgeTable, OwlForm, Release
 from ..splits import split_triples
 from ..triples import Triples, first_occurrences
 from .given_splits import name_splits, not_plainly_a_split, unless_unrelated
@@ -55,6 +56,7 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int, options: ReadOpti
     text_files = [fragment for fragment in fragments if fragment.only_text]
     if not any(len(fragment.entity_ids) for fragment in text_files):
         notes += _bare_entity_notes(entity_ids, entity_text)
+    release = next((fragment.release for fragment in sources if any(fragment.release)), Release())
     graph = KnowledgeGraph(
         named_table(entity_ids, ENTITY_SCHEMA, entity_text),
         named_table(relation_ids, RELATION_SCHEMA, first_text(by_text, "relation")),
@@ -63,6 +65,10 @@ def merge(fragments: Sequence[Fragment], name: str, seed: int, options: ReadOpti
         notes=tuple(notes),
         ids_are_iris=any(fragment.is_ontology for fragment in sources),
         split_is_given=is_given,
+        release=release.version,
+        release_date=release.date,
+        owl_forms=_owl_forms(sources),
+        edge_tables=_edge_tables(sources),
         rows=by_file(map(_count, sources, live, kept, entity_rows)),
         **splits,
     )
@@ -82,6 +88,19 @@ def no_edges(fragments: Sequence[Fragment], when: str = "") -> GraphError:
     reasons = "; ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
     reasons = f" Rows were dropped ({reasons})." if dropped else ""
     return GraphError(f"There are no edges in {files}{when}.{reasons}")
+
+
+def _owl_forms(fragments: Sequence[Fragment]) -> dict[str, OwlForm]:
+    """Where two files differ, "restriction" sorts last and wins."""
+    return dict(sorted(pair for fragment in fragments for pair in fragment.owl_forms.items()))
+
+
+def _edge_tables(fragments: Sequence[Fragment]) -> list[EdgeTable]:
+    tables: list[EdgeTable] = []
+    for fragment in sorted(fragments, key=lambda fragment: -len(fragment.triples)):
+        if fragment.edge_table and fragment.edge_table not in tables:
+            tables.append(fragment.edge_table)
+    return tables
 
 
 def _numbered_in_order(

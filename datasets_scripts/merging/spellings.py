@@ -12,6 +12,7 @@ from ..arrays import Strings, is_among, joined, matches, repeated
 from ..errors import GraphError, excerpt
 from ..fragment import Fragment
 from ..options import ReadOptions
+from ..tables.conventions import GUARDED_FORMULA
 from .id_spaces import settle_id_spaces
 
 _SPACE = r"(.*\x00|\pL[\pL_]*:)?"  # what may stand before a number to say its kind
@@ -25,6 +26,7 @@ def match_ids(fragments: Sequence[Fragment], options: ReadOptions) -> None:
     if may_tidy:
         _compose_accents(fragments)
         _undo_floats(fragments)
+        _undo_formula_guards(fragments)
     settle_id_spaces(fragments, options)
     if may_tidy:
         _merge_lookalikes(fragments, "entity", options)
@@ -91,6 +93,20 @@ def _undo_floats(fragments: Sequence[Fragment]) -> None:
     whole = {id_: id_.removesuffix(".0") for id_ in floats if id_ not in kept}
     if not kept or not kept.isdisjoint(whole.values()):  # Else nothing has fallen apart.
         _rename(fragments, "entity", whole)
+
+
+def _undo_formula_guards(fragments: Sequence[Fragment]) -> None:
+    """`iht export` writes the id -5 as '-5. Beside a file that has only -5, that is what it stands for."""
+    for kind in ("entity", "relation"):
+        for fragment in fragments:
+            own = fragment.ids(kind)
+            quoted = own.filter(pc.starts_with(own, "'"))
+            guarded = quoted.filter(pc.match_substring_regex(quoted, GUARDED_FORMULA))
+            if not len(guarded):
+                continue
+            others = joined(other.ids(kind) for other in fragments if other.path != fragment.path)
+            is_guard = is_among(pc.utf8_slice_codeunits(guarded, 1), others) & ~is_among(guarded, others)
+            _rename([fragment], kind, {id_: id_[1:] for id_ in guarded.filter(is_guard).to_pylist()})
 
 
 def _merge_lookalikes(fragments: Sequence[Fragment], kind: str, options: ReadOptions) -> None:

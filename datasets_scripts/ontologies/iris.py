@@ -1,8 +1,10 @@
 """Between IRIs and the ids that OBO files use for them."""
 
 import re
+from urllib.parse import unquote
 
 OBO = "http://purl.obolibrary.org/obo/"
+OWN_IDS = "urn:iht:id:"  # In the RDF that we write, it stands before an id that has no IRI.
 RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 SUBCLASS_OF = "http://www.w3.org/2000/01/rdf-schema#subClassOf"
 
@@ -39,11 +41,16 @@ def obo_iri(id_: str) -> str | None:
 
 
 def obo_id(iri: str) -> str:
-    """The reverse of `obo_iri`. Any other IRI is its own id."""
-    if word := _USUAL_WORDS.get(iri):
-        return word
+    """The reverse of `obo_iri`. Any other IRI is its own id, unless we made it up for one."""
+    if iri.startswith(OWN_IDS):
+        return unquote(iri.removeprefix(OWN_IDS)) or iri
+    return _USUAL_WORDS.get(iri) or obo_curie(iri) or iri
+
+
+def obo_curie(iri: str) -> str | None:
+    """BFO:0000050 for its IRI, where `obo_id` gives part_of. None for an IRI that is not OBO's."""
     match = _OBO_PURL.fullmatch(iri)
-    return f"{match[1]}:{match[2]}" if match else iri
+    return f"{match[1]}:{match[2]}" if match else None
 
 
 def local_name(iri: str) -> str:

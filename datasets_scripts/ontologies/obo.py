@@ -10,6 +10,7 @@ from . import reasons
 from .iris import OBO, RDF_TYPE, obo_id, obo_iri
 from .obo_syntax import Clause
 from .ontology import PREFERRED, Ontology, Text
+from .release import release
 
 # Tag -> the column that it fills, its rank there, and how its value is written.
 _TEXT_TAGS = {
@@ -50,7 +51,7 @@ def read_obo(path: Path, encoding: str) -> Ontology:
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.path, self.ontology = path, Ontology(path)
-        self.default_namespace = self.own_prefix = ""
+        self.default_namespace = self.own_prefix = self.version = self.date = ""
         self.idspaces: dict[str, str] = {}
         self.xrefs: dict[str, str] = {}  # part_of -> BFO:0000050
         self.shorthands: dict[str, str] = {}  # The reverse.
@@ -67,6 +68,10 @@ class _Reader:
                     raise line_error(self.path, start if kind else number, problem)
                 case "default-namespace", _:
                     self.default_namespace = syntax.prose(value)
+                case "data-version", _ if not kind:
+                    self.version = syntax.prose(value)
+                case "date", _ if not kind:
+                    self.date = value
                 case "ontology", [name, *_] if not kind:
                     self.own_prefix = f"{name}#" if "://" in name else f"{OBO}{name}#"
                 case "idspace", [prefix, iri, *_]:
@@ -117,6 +122,7 @@ class _Reader:
         edges = [edge for edge in ontology.edges if edge[1] not in self.metadata_tags]
         ontology.dropped[reasons.ANNOTATION] += len(ontology.edges) - len(edges)
         ontology.edges = edges
+        ontology.release = release(self.version, [self.date])
         ontology.rename(self._graph_id, self._relation_iri)
         return ontology
 
@@ -135,6 +141,10 @@ class _Reader:
             self.ontology.dropped[reasons.AXIOM] += 1
         else:
             self.ontology.edges.append((head, relation[0] if relation else kind_of, tail))
+            if relation and kind_of == "is_a":
+                self.ontology.owl_forms[relation[0]] = "restriction"
+            elif relation:
+                self.ontology.owl_forms.setdefault(relation[0], "assertion")
 
     def _mark_obsolete(self, id_: str, clause: Clause) -> None:
         if (flag := syntax.prose(clause[2]).lower()) not in ("true", "false"):

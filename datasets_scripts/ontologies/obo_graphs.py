@@ -39,6 +39,8 @@ def _graph(graph: dict[str, Any]) -> Iterator[Statement]:
     header = str(graph.get("id") or "")
     yield header, RDF_TYPE, OWL + "Ontology"
     yield from _meta(header, graph.get("meta") or {})
+    if version := (graph.get("meta") or {}).get("version"):
+        yield header, OWL + "versionIRI", str(version)
     for node in _list(graph, "nodes"):
         iri, label, meta = _iri(node, "id"), node.get("lbl"), node.get("meta") or {}
         # The format leaves out the oboInOwl:id by which OWL marks the terms that have a frame in OBO.

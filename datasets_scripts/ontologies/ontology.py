@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..fragment import Fragment
+from ..source_form import OwlForm, Release
 from ..triples import number_triples
 from . import reasons
 from .iris import RDF_TYPE
@@ -49,6 +50,8 @@ class Ontology:
         self.synonyms: list[tuple[str, Text]] = []
         self.default_types: dict[str, str] = {}
         self.relation_iris: dict[str, str] = {}
+        self.owl_forms: dict[str, OwlForm] = {}
+        self.release = Release()
         self.imports: list[str] = []
         self.dropped: Counter[str] = Counter()
         self.notes: list[str] = []
@@ -75,6 +78,7 @@ class Ontology:
             if iri := iri_of(relation):
                 self.relation_iris.setdefault(id_of(relation), iri)
         self.edges = [(id_of(head), id_of(relation), id_of(tail)) for head, relation, tail in self.edges]
+        self.owl_forms = dict(sorted((id_of(relation), form) for relation, form in self.owl_forms.items()))
         self.obsolete = set(map(id_of, self.obsolete - self.relations))
         self.entities = set(map(id_of, self.entities)) - self.obsolete
         self.relations = set(map(id_of, self.relations))
@@ -114,6 +118,8 @@ class Ontology:
         fragment = Fragment(self.path, entity_ids, relation_ids, arrays["all"], obsolete=self.obsolete)
         fragment.entity_text, fragment.relation_text = dict(entity_text), dict(relation_text)
         fragment.text_rows, fragment.dropped, fragment.notes = rows, +self.dropped, self.notes
+        fragment.release = self.release
+        fragment.owl_forms = {id_: self.owl_forms[id_] for id_ in self.owl_forms.keys() & relation_ids}
         return fragment
 
     def _live(self, merged_into: Mapping[str, str]) -> Iterator[Edge]:

@@ -1,10 +1,12 @@
 """RDF and OWL files: which statements are edges, and which nodes entities."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from ..source_form import Release
 from . import rdf_vocabulary as words
 from . import reasons
 from .iris import OBO, RDF_TYPE, SUBCLASS_OF, local_name, obo_id
@@ -12,19 +14,26 @@ from .ontology import FOREIGN, Edge, Ontology, Text
 from .rdf_axioms import INTERSECTION_OF, is_blank
 from .rdf_contents import Contents
 from .rdf_syntax import Statement
+from .release import rdf_release
 
 _EQUIVALENT_CLASS, _IMPORTS = words.OWL + "equivalentClass", words.OWL + "imports"
 _WIKIDATA_ENTITY, _WIKIDATA_CLAIM = words.WIKIDATA + "entity/", words.WIKIDATA + "prop/direct/"
 _CITING_ROLES = (reasons.HEADER, reasons.SUBSET, reasons.PROVENANCE, reasons.PROPERTY, reasons.REIFICATION)
 
 
-def read_rdf(path: Path, statements: Iterable[Statement], language: str) -> Ontology:
-    """A row is a statement. `language` is the tag of the text to prefer."""
-    return _Reader(Contents(path, statements, language)).read()
+def read_rdf(
+    path: Path, statements: Iterable[Statement], language: str, abbreviates_restrictions: bool = False
+) -> Ontology:
+    """A row is a statement. `language` is the tag of the text to prefer.
+
+    With `abbreviates_restrictions`, a plain link from a class stands for a restriction, as in OBO Graphs.
+    """
+    return _Reader(Contents(path, statements, language), abbreviates_restrictions).read()
 
 
 class _Reader:
-    def __init__(self, contents: Contents) -> None:
+    def __init__(self, contents: Contents, abbreviates_restrictions: bool) -> None:
+        self.abbreviates_restrictions = abbreviates_restrictions
         self.contents, self.ontology = contents, contents.ontology
         members = contents.members
         self.concepts = members[words.CONCEPT]
@@ -35,6 +44,7 @@ class _Reader:
         own = [iri for iri in members[words.OWL + "Ontology"] if iri.startswith(OBO)]
         self.own_prefixes = tuple(f"{start}#" for iri in own for start in (iri, re.sub(r"\.\w+$", "", iri)))
         self.cited: set[str] = set()  # What bookkeeping points at, such as a curator.
+        self.restricted: set[str] = set()  # The relations of the edges that restrictions gave.
         self._mark_wiki_pages()
         self.why_no_entity = cache(contents.why_no_entity)  # The roles are final by now.
 
@@ -45,6 +55,8 @@ class _Reader:
         contents.drop_values()
         self._choose_entities()
         self._choose_relations()
+        self._choose_owl_forms()
+        ontology.release = self._release()
         ontology.imports = [tail for _, relation, tail in contents.links if relation == _IMPORTS]
         if len(contents.default_namespaces) == 1:
             ontology.default_types = dict.fromkeys(contents.stated_ids, contents.default_namespaces.pop())
@@ -107,6 +119,7 @@ class _Reader:
             if not (self.why_no_entity(tail) or contents.expressions.is_expression(relation))
         ]
         ontology.edges += edges
+        self.restricted.update(relation for _, relation, _ in edges)
         if edges:
             # An intersection's further edges stand for rows of its list.
             ontology.dropped[reasons.BLANK] -= len(edges) - 1
@@ -141,6 +154,23 @@ class _Reader:
                 if (claim := _WIKIDATA_CLAIM + local_name(node)) not in offers:
                     offers[claim] = offers.pop(node)
                     ontology.relations.add(claim)
+
+    def _choose_owl_forms(self) -> None:
+        from_classes = {relation for head, relation, _ in self.ontology.edges if head in self.terms}
+        restricted = self.restricted | from_classes if self.abbreviates_restrictions else self.restricted
+        for relation in self.contents.members[words.OWL + "ObjectProperty"] - from_classes:
+            self.ontology.owl_forms[relation] = "assertion"
+        for relation in restricted - {SUBCLASS_OF, RDF_TYPE}:
+            self.ontology.owl_forms[relation] = "restriction"
+
+    def _release(self) -> Release:
+        """A thesaurus dates its concepts too, but only its header or scheme speaks for the whole."""
+        contents, values = self.contents, defaultdict(list)
+        schemes = contents.members[words.SKOS + "ConceptScheme"]
+        for subject, predicate, value in contents.versions:
+            if contents.roles.get(subject) == reasons.HEADER or subject in schemes:
+                values[predicate].append(value)
+        return rdf_release(values)
 
     def _graph_id(self, iri: str) -> str:
         """The id that the same thing has in the ontology's OBO file, or else its IRI."""

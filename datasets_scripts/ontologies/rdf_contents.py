@@ -15,6 +15,9 @@ from .iris import RDF_TYPE, obo_iri
 from .ontology import ENGLISH, FOREIGN, PREFERRED, UNTAGGED, Edge, Ontology, Text
 from .rdf_axioms import LEAST_COUNTS, PARTS, Expressions, is_blank
 from .rdf_syntax import Statement
+from .release import DATE_PREDICATES, VERSION_IRI, VERSION_PREDICATES
+
+_RELEASE_PREDICATES = {*VERSION_PREDICATES, *DATE_PREDICATES}
 
 
 class Contents:
@@ -24,6 +27,7 @@ class Contents:
         links: The statements between two nodes.
         roles: Why a node is no entity, for those that the file's bookkeeping shows to be none.
         stated_ids: What oboInOwl:id and oboInOwl:shorthand call a node.
+        versions: The statements that give anything a version or a date.
         blank_ids: Ids for the things that have a name but no IRI.
     """
 
@@ -35,6 +39,7 @@ class Contents:
         self.roles: dict[str, str] = {"": reasons.HEADER}  # <> is the file.
         self.stated_ids: defaultdict[str, set[str]] = defaultdict(set)
         self.default_namespaces: set[str] = set()
+        self.versions: list[Edge] = []
         self.expressions = Expressions()
         self._held_text: defaultdict[str, list[Literal]] = defaultdict(list)
         self._values: Counter[tuple[str, str]] = Counter()
@@ -88,6 +93,8 @@ class Contents:
                 self.members[tail].add(head)
             if role := words.why_no_entity(tail):
                 self._set_role(head, role)
+        elif relation == VERSION_IRI:
+            self.versions.append((head, relation, tail))
         elif relation in PARTS:
             self.expressions.add(head, relation, tail)
         if role := words.OBJECT_ROLES.get(relation):
@@ -107,6 +114,8 @@ class Contents:
             return
         if predicate in words.TEXT_HOLDERS:
             self._held_text[subject].append(literal)
+        elif predicate in _RELEASE_PREDICATES:
+            self.versions.append((subject, predicate, value))
         elif predicate == words.FORMER_ID:
             self.ontology.former_ids.append((obo_iri(value) or value, subject))
         elif predicate in words.DEFAULT_NAMESPACE:

@@ -34,7 +34,7 @@ def _read(path: Path, language: str, encoding: str) -> Ontology:
     if syntax == OBO_FORMAT:
         return read_obo(path, encoding)
     if syntax == OBO_GRAPHS:
-        return read_rdf(path, graph_statements(path, encoding), language)
+        return read_rdf(path, graph_statements(path, encoding), language, abbreviates_restrictions=True)
     return read_rdf(path, rdf_statements(path, syntax, encoding), language)
 
 

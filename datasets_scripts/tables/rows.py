@@ -14,6 +14,7 @@ from ..options import ReadOptions
 from . import conventions as names
 from . import doubts
 from .conventions import SUGGESTIONS, Purpose
+from .edge_table import describe
 from .header import id_space, kind_of, word
 from .layout import Layout
 from .marks import edge_groups
@@ -110,7 +111,16 @@ class RowReader:
         fragment.is_suggested = self.convention is SUGGESTIONS and not has_decisions
         if not why_false:
             self._check(fragment, has_first_row=cells["number"][0].as_py() == self.table.start)
+            relation = self.convention.relation or self.options.relation or ""
+            fragment.edge_table = describe(self.table, self.layout, cells, relation, self._spaces())
         return fragment
+
+    def _spaces(self) -> dict[str, str]:
+        """What `_in_own_space` puts before the ids of each end."""
+        if self.options.id_spaces != "separate":
+            return {}
+        named = {end: id_space(self.name_of(end)) or self._kind(end) for end in ("head", "tail")}
+        return {end: space or ("*" if f"{end}.type" in self.columns else end) for end, space in named.items()}
 
     def _check(self, fragment: Fragment, has_first_row: bool) -> None:
         # A held-out split is too small to tell by. It is compared with its training split instead.

@@ -39,6 +39,7 @@ def test_summary_and_warnings(graph):
         "held_out_in_training": {"validation": 1, "test": 0},
         "false_triples": {"validation": 0, "test": 1},
         **{"candidate_rule": "all", "ids_are_iris": False, "license": "", "credit": "", "rows": []},
+        **{"split_is_given": True, "release": "", "release_date": "", "owl_forms": None},
     }
     leak, duplicates, small = graph.warnings()
     assert "1 of the validation triples also occur in training, such as (NaN, s, None)" in leak

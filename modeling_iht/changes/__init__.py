@@ -1,0 +1,1 @@
+"""Accepted links, written in the formats of the tools that keep the source."""
