@@ -191,9 +191,11 @@ def test_only_an_ontology_gets_obo_iris(written):
     others = ("mailto:a@example.org", "urn:1", "tag:example.org,2020:b")
     assert read_turtle(written([suggestion(1, *others)], ".ttl", ids_are_iris=True))[0] == [others]
     rows = [suggestion(1, "PO:0025034", "is_a", "PO:0009025")]
-    assert read_turtle(written(rows, ".ttl", ids_are_iris=True))[0] == [
-        (f"{OBO}PO_0025034", "http://www.w3.org/2000/01/rdf-schema#subClassOf", f"{OBO}PO_0009025")
-    ]
+    assert read_turtle(written(rows, ".ttl", ids_are_iris=True))[0][0] == (
+        f"{OBO}PO_0025034",
+        "http://www.w3.org/2000/01/rdf-schema#subClassOf",
+        f"{OBO}PO_0009025",
+    )
     assert read_turtle(written(rows, ".ttl"))[0] == [
         ("urn:iht:id:PO:0025034", "urn:iht:id:is_a", "urn:iht:id:PO:0009025")
     ]

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ from .path_order import with_ordered_paths
 from .suggestion_columns import COLUMNS, DESCRIPTIONS, FIGURES, LABELS, Columns, Row, flat_cells
 
 if TYPE_CHECKING:
+    from datasets_scripts.source_form import OwlForm
+
     from ..models.model_graph import ModelGraph
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".ttl")
@@ -33,9 +35,13 @@ def check_destination(path: str | Path) -> None:
 
 
 def write_suggestions(
-    rows: Sequence[Row], path: str | Path, ids_are_iris: bool = False, graph: "ModelGraph | None" = None
+    rows: Sequence[Row],
+    path: str | Path,
+    ids_are_iris: bool = False,
+    graph: "ModelGraph | None" = None,
+    owl_forms: "Mapping[str, OwlForm] | None" = None,
 ) -> None:
-    """Writes all of the file or none of it. Only Turtle needs `ids_are_iris` and `graph`, for its IRIs."""
+    """Writes all of the file or none of it. The last three arguments are for `write_turtle` alone."""
     check_destination(path)
     with staged_files(path) as (draft,):
         match draft.suffix.lower():
@@ -45,7 +51,7 @@ def write_suggestions(
             case ".ttl":
                 from .turtle_export import write_turtle
 
-                write_turtle(list(map(with_ordered_paths, rows)), draft, ids_are_iris, graph)
+                write_turtle(list(map(with_ordered_paths, rows)), draft, ids_are_iris, graph, owl_forms)
             case _:
                 lines = list(map(flat_cells, rows))
                 columns: Columns = {

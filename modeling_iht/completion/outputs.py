@@ -43,9 +43,10 @@ def write_outputs(
     """
     check_outputs(model, output_file, report_file, overwrite)
     record = model.training_record()
-    ids_are_iris = bool(record and record["dataset"]["ids_are_iris"])
+    dataset = record["dataset"] if record else {}
+    ids_are_iris, owl_forms = dataset.get("ids_are_iris", False), dataset.get("owl_forms")
     with staged_files(*filter(None, (output_file, report_file))) as drafts:
-        exports.write_suggestions(found.rows, drafts[0], ids_are_iris, model.graph)
+        exports.write_suggestions(found.rows, drafts[0], ids_are_iris, model.graph, owl_forms)
         if report_file:
             report.write_report(report_content(model, found, record), drafts[1])
 
