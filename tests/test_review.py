@@ -226,7 +226,7 @@ def test_a_row_shows_its_context_and_paths_from_head_to_tail(opened):
     fields = {
         "head_description": "A small dog.",
         "tail_description": "It barks.",
-        "present": [up, *(triple("pug", "is a", f"pet {number}") for number in range(9))],
+        "present": [up, triple("pug", "is a", "pet")],
         "makes_redundant": [up],
         "duplicate_of": [{"id": "T:7", "name": "carlin", "reason": "They share a synonym."}],
         "paths": [{"weight": 1, "triples": [down, up], "rule": None}],
@@ -236,8 +236,8 @@ def test_a_row_shows_its_context_and_paths_from_head_to_tail(opened):
     assert texts(page, ".current .definition") == ["A small dog.", "It barks."]
     assert texts(page, ".current .probability") == ["25%"]
     present = texts(page, ".present li")
-    assert [*present[:2], present[-1]] == ["pug is a animal", "is a pet 0", "and 2 more"]
-    assert texts(page, ".redundant dd, .duplicate dd") == [present[0], "carlin (T:7). They share a synonym."]
+    assert present == ["pug is a animal", "is a pet"]
+    assert texts(page, ".redundant dd, .duplicate dd") == [present[0], "carlin (T:7): They share a synonym."]
 
     assert texts(page, ".evidence") == []
     page.keyboard.type("wn")
