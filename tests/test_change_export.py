@@ -191,7 +191,7 @@ def test_a_robot_template_has_a_column_for_each_relation(source, tmp_path, name,
     assert found == [
         {"ID": "Z:4", "SC %": "Z:3"},
         {"ID": "Z:4", "SC BFO:0000050 some %": "Z:1"},
-        {"ID": "Z:2", f"SC <{OBO}zoo#near> some %": "Z:3"},
+        {"ID": "Z:2", "SC near some %": "Z:3"},
         {"ID": "Z:9", "SC %": "Z:1", "LABEL": 'a "b"', "A IAO:0000115": "c\td"},
     ]
 
@@ -306,6 +306,8 @@ def test_no_input_is_ever_replaced(source, tmp_path):
         with pytest.raises(IHTError, match="Cannot write"):
             export_links(decisions, given_graph, out, overwrite=True)
     assert zoo.read_text() == SOURCES["zoo.obo"]
+    with pytest.raises(IHTError, match="was read as part of the graph"):
+        export_links(decisions, load_graph(zoo, decisions), tmp_path / "out.obo")
     other = source("other.kgcl", "mine")
     with pytest.raises(IHTError, match="--overwrite"):
         export_links(decisions, zoo, other)

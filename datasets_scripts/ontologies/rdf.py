@@ -14,7 +14,7 @@ from .ontology import FOREIGN, Edge, Ontology, Text
 from .rdf_axioms import INTERSECTION_OF, is_blank
 from .rdf_contents import Contents
 from .rdf_syntax import Statement
-from .release import rdf_release
+from .release import MODIFIED, rdf_release
 
 _EQUIVALENT_CLASS, _IMPORTS = words.OWL + "equivalentClass", words.OWL + "imports"
 _WIKIDATA_ENTITY, _WIKIDATA_CLAIM = words.WIKIDATA + "entity/", words.WIKIDATA + "prop/direct/"
@@ -164,12 +164,16 @@ class _Reader:
             self.ontology.owl_forms[relation] = "restriction"
 
     def _release(self) -> Release:
-        """A thesaurus dates its concepts too, but only its header or scheme speaks for the whole."""
+        """Only the header or a concept scheme speaks for the whole file."""
         contents, values = self.contents, defaultdict(list)
         schemes = contents.members[words.SKOS + "ConceptScheme"]
         for subject, predicate, value in contents.versions:
             if contents.roles.get(subject) == reasons.HEADER or subject in schemes:
                 values[predicate].append(value)
+        # Editors leave a scheme's date alone when they change a concept, so it may be years behind.
+        if MODIFIED in values:
+            dated = (row for row in contents.versions if row[1] == MODIFIED)
+            values[MODIFIED] += [date for subject, _, date in dated if subject in self.concepts]
         return rdf_release(values)
 
     def _graph_id(self, iri: str) -> str:

@@ -10,7 +10,7 @@ from .iris import OBO
 from .rdf_vocabulary import OBO_IN_OWL, OWL, SCHEMA
 
 _DCTERMS, _PAV = "http://purl.org/dc/terms/", "http://purl.org/pav/"
-VERSION_IRI = OWL + "versionIRI"
+VERSION_IRI, MODIFIED = OWL + "versionIRI", _DCTERMS + "modified"
 # Each is best first.
 VERSION_PREDICATES = (
     OWL + "versionInfo",

@@ -133,7 +133,7 @@ def _cells(table: Table, columns: dict[str, int], options: ReadOptions) -> pa.Ta
 
 def _decision(cell: str, table: Table, number: int) -> str:
     for decision, wording in _WORDINGS.items():
-        if re.fullmatch(wording, cell, re.IGNORECASE):
+        if re.fullmatch(wording, unicodedata.normalize("NFKC", cell), re.IGNORECASE):
             return decision
     shown = excerpt(cell.rpartition(NO_ID)[2])
     raise table.error(number, f"{shown} is no decision. Write accept or reject, or leave the cell empty.")

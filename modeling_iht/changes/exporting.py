@@ -54,6 +54,7 @@ def export_links(
     rows = read_decisions(decisions)
     graph = graph if isinstance(graph, KnowledgeGraph) else load_graph(graph)
     _check_not_a_source(path, graph)
+    check_not_in_graph(decisions, graph)
     changes = accepted_changes(rows, graph)
     with staged_files(path) as (draft,):
         notes = _writer(format, graph)(changes, draft)
@@ -106,6 +107,13 @@ def _check_not_a_source(path: Path, graph: KnowledgeGraph) -> None:
             f"Cannot write {path}: it is part of a prepared graph, or has the name of a file that "
             "this one was prepared from. A source is never replaced, so choose another name."
         )
+
+
+def check_not_in_graph(decisions: Any, graph: KnowledgeGraph) -> None:
+    """In the source's folder they are read as edges, and would all be skipped as links that it has."""
+    is_file = isinstance(decisions, str | os.PathLike)
+    if is_file and Path(decisions).resolve() in {count.path.resolve() for count in graph.rows}:
+        raise IHTError(f"{decisions} was read as part of the graph. Keep it outside the source's folder.")
 
 
 def _writer(format: str, graph: KnowledgeGraph) -> Writer:

@@ -1,9 +1,10 @@
 """Changes as a ROBOT template: a row of headings, a row of template strings, and then a row for each link."""
 
 import csv
+import re
 from pathlib import Path
 
-from datasets_scripts.ontologies.iris import OBO, obo_curie
+from datasets_scripts.ontologies.iris import OBO, local_name, obo_curie
 from datasets_scripts.ontologies.rdf_vocabulary import RDFS, SKOS
 
 from ..completion.exports import FORMULA
@@ -32,7 +33,8 @@ def write_robot_template(changes: Changes, path: Path) -> list[str]:
             file, "excel" if path.suffix.lower() == ".csv" else "excel-tab", lineterminator="\n"
         )
         writer.writerows(zip(*columns, strict=True))
-        writer.writerows([row.get(column, "") for column in columns] for row in rows)
+        # ROBOT's reader of tables takes a backslash for an escape.
+        writer.writerows([row.get(column, "").replace("\\", "\\\\") for column in columns] for row in rows)
     notes = notes_on_iris(changes)
     texts = (text for term in changes.new_terms.values() for text in (term.name, term.definition))
     if risky := [text for text in texts if FORMULA.match(text)]:
@@ -52,7 +54,7 @@ def _row(link: Link, changes: Changes) -> dict[Column, str]:
         name, definition = text_properties([link], semantics)
         row |= {TEXT_COLUMNS[name]: term.name, TEXT_COLUMNS[definition]: term.definition}
         if name.startswith(SKOS):
-            row[TYPE] = _in_expression(SKOS + "Concept")
+            row[TYPE] = SKOS + "Concept"
     relation = semantics.relation_iri(link.relation)
     template = {
         Form.SUBCLASS: "SC %",
@@ -64,7 +66,7 @@ def _row(link: Link, changes: Changes) -> dict[Column, str]:
     }[form]
     # The brackets keep a name that begins with "=" from being a formula.
     heading = f"[{changes.relation_names[link.relation]}]"
-    row[heading, template] = _in_expression(tail) if "%" in template.split() else _short(tail)
+    row[heading, template] = _in_expression(tail) if form in (Form.SOME, Form.VALUE) else _short(tail)
     return row | {IN_WORDS: f"[{' '.join(changes.in_words(link).split())}]"}
 
 
@@ -73,5 +75,5 @@ def _short(iri: str) -> str:
 
 
 def _in_expression(iri: str) -> str:
-    """Manchester syntax wants a whole IRI in angle brackets."""
-    return obo_curie(iri) or f"<{iri}>"
+    """There "#" starts a comment, and "%" is the cell. ROBOT also knows its input's terms by local names."""
+    return local_name(iri) if re.search("[#%]", iri) else _short(iri)

@@ -34,16 +34,16 @@ def add_options(command: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from ..changes.exporting import check_destination, export_links
+    from ..changes.exporting import check_destination, check_not_in_graph, export_links
 
     path = Path(arguments.output_file)
     given = [arguments.decisions, *arguments.dataset, *arguments.entities, arguments.relations]
     check_destination(path, arguments.format, arguments.overwrite, given)
     # The other reading options describe the graph's files.
     decisions = read_decisions(arguments.decisions, encoding=arguments.encoding)
-    result = export_links(
-        decisions, inputs.read_graph(arguments), path, arguments.format, arguments.overwrite
-    )
+    graph = inputs.read_graph(arguments)
+    check_not_in_graph(arguments.decisions, graph)
+    result = export_links(decisions, graph, path, arguments.format, arguments.overwrite)
     for note in result["notes"]:
         logger.info(f"note: {note}")
     links = "1 link" if result["links"] == 1 else f"{result['links']:,} links"

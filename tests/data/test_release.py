@@ -8,7 +8,7 @@ TERMS = "\n[Term]\nid: Z:1\nis_a: Z:2\nrelationship: part_of Z:3\n"
 PREFIXES = """
 @prefix owl: <http://www.w3.org/2002/07/owl#> . @prefix skos: <http://www.w3.org/2004/02/skos/core#> .
 @prefix dct: <http://purl.org/dc/terms/> . @prefix : <http://example.org/> .
-:a skos:broader :b ; dct:modified "2030-01-01" ; owl:versionInfo "of a concept" .
+:a skos:broader :b ; dct:modified "2022-01-01" ; owl:versionInfo "of a concept" .
 """
 VERSION_IRI = "http://purl.obolibrary.org/obo/z/releases/2026-01-09/z.owl"
 GRAPHS = {
@@ -40,11 +40,23 @@ GRAPHS = {
             "",
             "2022-06-24",
         ),
+        ("z.ttl", PREFIXES + ':s a skos:ConceptScheme ; dct:modified "2016-09-06" .', "", "2022-01-01"),
         ("z.ttl", PREFIXES, "", ""),
         ("z.json", json.dumps(GRAPHS), "releases/2026-01-09", "2026-01-09"),
         ("z.csv", "head,relation,tail\na,r,b\n", "", ""),
     ],
-    ids=["obo", "date-in-version", "no-such-month", "iri", "info", "scheme", "concept", "graphs", "table"],
+    ids=[
+        "obo",
+        "date-in-version",
+        "no-such-month",
+        "iri",
+        "info",
+        "scheme",
+        "stale",
+        "concept",
+        "graphs",
+        "table",
+    ],
 )
 def test_the_release_is_read_and_kept(tmp_path, name, text, release, date):
     (tmp_path / name).write_text(text)
