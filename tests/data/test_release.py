@@ -8,7 +8,7 @@ TERMS = "\n[Term]\nid: Z:1\nis_a: Z:2\nrelationship: part_of Z:3\n"
 PREFIXES = """
 @prefix owl: <http://www.w3.org/2002/07/owl#> . @prefix skos: <http://www.w3.org/2004/02/skos/core#> .
 @prefix dct: <http://purl.org/dc/terms/> . @prefix : <http://example.org/> .
-:a skos:broader :b ; dct:modified "2022-01-01" ; owl:versionInfo "of a concept" .
+:a a skos:Concept ; skos:broader :b ; dct:modified "2022-01-01" ; owl:versionInfo "of a concept" .
 """
 VERSION_IRI = "http://purl.obolibrary.org/obo/z/releases/2026-01-09/z.owl"
 GRAPHS = {
