@@ -1,4 +1,4 @@
-"""From publishers' files to a report: the time, test MRR beside baselines and RotatE, and calibration.
+"""From publishers' files to a report: the time, test MRR beside baselines and RotatE.
 
 Usage: python benchmarks/user_files.py FILES_DIR OUTPUT_DIR [RUN ...]
 
@@ -30,7 +30,6 @@ RUNS = {
     "hpo-genes": ([HPO / "hp.obo", HPO / "genes_to_phenotype.txt"], 4, False),
 }
 ROTATE_RATES = (0.003, 0.03)  # the better result counts
-HIDDEN_SHARE, HIDDEN_FROM = 0.1, "po"
 
 
 def to_report(sources, folder, minutes):
@@ -41,7 +40,7 @@ def to_report(sources, folder, minutes):
         "dataset": training["output"]["dataset"],
         "seconds": [training["seconds"], listing["seconds"]],
         "peak_gb": max(training["peak_gb"], listing["peak_gb"]),
-        **listing["output"],
+        "test": timed("evaluate", folder, *dataset)["output"],
     }
 
 
@@ -79,43 +78,14 @@ def rotate(sources, minutes, rate):
     return rank_metrics(filtered_ranks(scorer, Queries.from_triples(graph.test), [known]))
 
 
-def with_hidden_edges(sources, folder, minutes):
-    """The rest is written as plain tables, so that no step can have seen a hidden edge."""
-    graph = load_graph(*sources)
-    triples = np.random.default_rng(0).permutation(np.concatenate([*graph.splits.values()]))
-    ids = [np.array(table["id"].to_pylist()) for table in (graph.entities, graph.relations, graph.entities)]
-    rows = list(zip(*(labels[column] for labels, column in zip(ids, triples.T, strict=True)), strict=True))
-    count, tables = round(HIDDEN_SHARE * len(rows)), Path(f"{folder}-tables")
-    tables.mkdir(parents=True, exist_ok=True)
-    (tables / "edges.tsv").write_text(
-        "\n".join(map("\t".join, [("head", "relation", "tail"), *rows[count:]]))
-    )
-    graph.entities.to_pandas().to_parquet(tables / "nodes.parquet")
-    result, hidden = to_report([tables], folder, minutes), set(rows[:count])
-    listed = result["suggestions"]
-    return {
-        "hidden": count,
-        "assumed": result["splits"]["validation"],
-        "listed": len(listed),
-        "found": sum((row["head"], row["relation"], row["tail"]) in hidden for row in listed),
-        **{
-            name: float(np.mean([row[name] for row in listed]))
-            for name in ("probability", "answer_probability")
-        },
-    }
-
-
 def describe(result, peer):
-    quality, reliability = result["quality"]["overall"], result["reliability"]
-    ratio, minutes = quality["mrr"] / max(quality["baselines"].values()), sum(result["seconds"]) / 60
+    quality, minutes = result["test"], sum(result["seconds"]) / 60
+    ratio = quality["mrr"] / max(baseline["mrr"] for baseline in quality["baselines"].values())
     parts = [
         "{entities:,} entities, {triples:,} triples".format(**result["dataset"]),
         f"{minutes:.1f} minutes ({verdict(minutes < 10)} 10), {result['seconds'][1]:.0f} s to suggest",
         f"{result['peak_gb']:.1f} GB",
         f"MRR {quality['mrr']:.3f}, {ratio:.2f}x the better baseline ({verdict(ratio >= 1.5)} 1.5x)",
-        f"ECE {reliability['error']:.3f} ({verdict(reliability['error'] < 0.05)} .05)",
-        f"{reliability['error_by_chance']:.3f} by chance",
-        "{found} of the top {listed} are test links, {claimed:.0f} claimed".format(**result["backtest"]),
     ]
     return "; ".join(
         parts + ([f"RotatE {peer['mrr']:.3f} ({verdict(quality['mrr'] > peer['mrr'])})"] if peer else [])
@@ -126,21 +96,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files_dir", type=Path)
     parser.add_argument("output_dir", type=Path)
-    parser.add_argument("runs", nargs="*", default=[*RUNS, "hidden"], help=f"of {', '.join(RUNS)}, hidden")
+    parser.add_argument("runs", nargs="*", default=[*RUNS], help=f"of {', '.join(RUNS)}")
     arguments = parser.parse_args()
     for name in arguments.runs:
-        names, minutes, has_peer = RUNS[HIDDEN_FROM if name == "hidden" else name]
+        names, minutes, has_peer = RUNS[name]
         sources, keep = (
             [arguments.files_dir / str(n) for n in names],
             partial(remembered, arguments.output_dir),
         )
-        measure = with_hidden_edges if name == "hidden" else to_report
-        result = keep(name, partial(measure, sources, arguments.output_dir / name, minutes))
-        if name != "hidden":
-            rates = ROTATE_RATES if has_peer else ()
-            peers = [keep(f"{name}-rotate-{rate}", partial(rotate, sources, minutes, rate)) for rate in rates]
-            result = describe(result, max(peers, key=lambda peer: peer["mrr"], default=None))
-        print(f"{name}: {result}", flush=True)
+        result = keep(name, partial(to_report, sources, arguments.output_dir / name, minutes))
+        rates = ROTATE_RATES if has_peer else ()
+        peers = [keep(f"{name}-rotate-{rate}", partial(rotate, sources, minutes, rate)) for rate in rates]
+        print(
+            f"{name}: {describe(result, max(peers, key=lambda peer: peer['mrr'], default=None))}", flush=True
+        )
 
 
 if __name__ == "__main__":

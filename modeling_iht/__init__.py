@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from .batches.iht_collators import EncodeOnceCollator, IHTCollator, TableCollator
     from .batches.kge_collators import PretrainKGECollator
     from .batches.samplers import ClusterSampler
+    from .changes.exporting import export_links
+    from .completion.doubts import doubt_links
     from .completion.outputs import write_outputs
+    from .completion.placing import place
     from .completion.suggestions import suggest
     from .completion.vectors import export_vectors
     from .evaluation.classification import classify_triples
@@ -51,8 +54,11 @@ _LAZY = {
     "TableCollator": "batches.iht_collators",
     "TrainingArguments": "training.arguments",
     "classify_triples": "evaluation.classification",
+    "doubt_links": "completion.doubts",
     "evaluate_model": "evaluation.link_prediction",
+    "export_links": "changes.exporting",
     "export_vectors": "completion.vectors",
+    "place": "completion.placing",
     "pretrained_model": "no_training.model",
     "suggest": "completion.suggestions",
     "train": "training.run",
@@ -76,8 +82,11 @@ __all__ = [
     "TableCollator",
     "TrainingArguments",
     "classify_triples",
+    "doubt_links",
     "evaluate_model",
+    "export_links",
     "export_vectors",
+    "place",
     "pretrained_model",
     "register_scorer",
     "suggest",

@@ -177,7 +177,7 @@ def spouses(families):
 
 def test_a_new_relation_is_answered_as_if_the_graph_had_always_had_it(graph, encoder, tmp_path):
     model, triples = pretrained_model(graph, text_encoder=encoder), spouses(range(1, 12))
-    model.config.assessment = assess(model)[0]
+    model.config.assessment = assess(model)
     result = model.add_entities(triples=triples)
     assert (result["added_entities"], result["added_relations"], result["added_triples"]) == (0, 1, 11)
     assert "'lives_with'" in result["notes"][0]

@@ -315,6 +315,16 @@ def test_no_input_is_ever_replaced(source, tmp_path):
     assert other.read_text() == "create edge Z:4 rdfs:subClassOf Z:3\n"
 
 
+def test_the_command(iht, source, tmp_path):
+    decisions = source("d.csv", "head,relation,tail,decision\nZ:4,is_a,Z:3,yes\nZ:4,is_a,Z:2,yes\n")
+    zoo, out = source("zoo.obo"), tmp_path / "out.kgcl"
+    done = iht("export", decisions, "--dataset", zoo, "--output_file", out)
+    assert (done.status, done.out) == (0, f"Wrote 1 link to {out}.\n")
+    assert "already has" in done.err
+    assert out.read_text() == "create edge Z:4 rdfs:subClassOf Z:3\n"
+    assert iht("export", decisions, "--dataset", zoo, "--output_file", zoo, "--overwrite").status == 2
+
+
 def suggestions(*links):
     rest = {"probability": 0.5, "answer_probability": 0.5, "score": 1.0, "paths": [], "similar": []}
     rest |= {"head_name": "h", "relation_name": "r", "tail_name": "t"}

@@ -41,7 +41,7 @@ def test_the_command_lists_new_links_with_true_evidence(iht, graph, checkpoint, 
         probabilities == sorted(probabilities, reverse=True) and 0 < probabilities[-1] < probabilities[0] < 1
     )
     steps = {triple(step) for row in rows for path in row["paths"] for step in path["triples"]}
-    assert steps and steps <= trained
+    assert steps - trained and steps <= known
     similar = [(triple(row), triple(link)) for row in rows for link in row["similar"]]
     assert similar and all(b in known and (a[:2] == b[:2] or a[1:] == b[1:]) for a, b in similar)
 
@@ -89,7 +89,9 @@ def test_no_question_starts_from_a_term_that_is_only_referred_to(graph):
     for coded, is_asked in ((["000"], False), (graph.entities["id"].to_pylist()[:30], True)):
         texts = {"name": {id_: id_ for id_ in coded}}
         entities = graph.with_text(texts).entities.set_column(2, "description", [[""] * 60])
-        questions, _ = worth_asking(ModelGraph.from_knowledge_graph(replace(graph, entities=entities)), 1000)
+        questions, _ = worth_asking(
+            ModelGraph.from_knowledge_graph(replace(graph, entities=entities)), 1000, [0, 1]
+        )
         assert (0 in questions.sources) == is_asked and 1 in questions.sources
 
 

@@ -14,8 +14,8 @@ from modeling_iht.completion import answers as answering
 from modeling_iht.completion.calibration import Calibration, fit_sharpness, reliability
 from modeling_iht.completion.candidates import Candidates, choose, shortlist
 from modeling_iht.completion.gaps import Gaps
-from modeling_iht.completion.structure import Structure
 from modeling_iht.evaluation.comparison import verdict
+from modeling_iht.hierarchy.structure import Structure
 from modeling_iht.models.edges import EdgeIndex, Queries
 from modeling_iht.models.strings import Strings
 from modeling_iht.models.vocabulary import COLUMNS, Vocabulary
@@ -110,7 +110,9 @@ def test_gaps_follow_their_formula_and_the_widest_are_the_widest(small_graph):
     gaps, questions = Gaps(index_of(small_graph)), list(np.ndindex(entities, 2 * relations))
     wanted = [expected(*question) for question in questions]
     assert gaps.of(unanswered(*zip(*questions, strict=True))) == pytest.approx(wanted, rel=1e-5)
-    assert sorted(gaps.of(gaps.widest(2)[0])) == pytest.approx(sorted(wanted)[-2:], rel=1e-5)
+    assert sorted(gaps.of(gaps.widest(2, range(relations))[0])) == pytest.approx(
+        sorted(wanted)[-2:], rel=1e-5
+    )
 
 
 def test_best_answers_and_the_shortlist_equal_brute_force(graph, encoder, monkeypatch):

@@ -32,18 +32,17 @@ DEFAULT_MODEL = {"pooling": "mean", "similarity": "cosine", "residual_query": Tr
 DEFAULT_MODEL |= {"path_bonus": True, "edge_profiles": True}
 
 
-def save_tiny_encoder(folder, model_type="bert", **settings):
+def save_tiny_encoder(folder, model_type="bert", words=WORDS, **settings):
     pieces = [*string.ascii_lowercase, *string.digits]
-    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ",", *pieces, *(f"##{p}" for p in pieces), *WORDS]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ",", *pieces, *(f"##{p}" for p in pieces), *words]
     BertTokenizer(vocab={token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
     config = AutoConfig.for_model(
         model_type,
-        initializer_range=0.18,
         vocab_size=len(tokens),
         max_position_embeddings=64,
         pad_token_id=0,
-        **sizes | settings,
+        **sizes | {"initializer_range": 0.18} | settings,
     )
     torch.manual_seed(0)
     AutoModel.from_config(config).save_pretrained(folder)

@@ -11,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from datasets_scripts import KnowledgeGraph, read_questions, read_triples
+from datasets_scripts import KnowledgeGraph, read_decisions, read_questions, read_triples
 from datasets_scripts.prepared import is_prepared
 
 from ..devices import claim_hardware
@@ -109,16 +109,18 @@ def predict(arguments: Namespace) -> None:
 
 def score(arguments: Namespace) -> None:
     from ..completion.answer_files import write_scores
+    from ..completion.doubts import doubt_links
 
     inputs.require_one_model(arguments)
     triples = None
     if arguments.triples is not None:
         triples = inputs.read_questions_with(read_triples, arguments.triples, arguments)
     model = _model_to_answer(arguments, arguments.triples)
-    relation = arguments.relation if triples is None else None
-    everything = None if relation else (len(model.graph.edges) + len(model.graph.held_out)) // 2
-    with _progress(everything if triples is None else len(triples), "triples") as bar:
-        rows = model.score_triples(triples, relation=relation, on_progress=bar.update)
+    with _progress(None if triples is None else len(triples), "triples") as bar:
+        if triples is None:
+            rows = doubt_links(model, arguments.relation, bar.update)
+        else:
+            rows = model.score_triples(triples, on_progress=bar.update)
     _count_failures(rows, "triple")
     if arguments.output_file:
         write_scores(rows, arguments.output_file)
@@ -172,26 +174,51 @@ def _show_unless_written(arguments: Namespace, result: Any, as_text: Callable[[A
 
 
 def suggest(arguments: Namespace) -> None:
-    from ..completion import outputs, suggestions
+    from ..completion.suggestions import suggest
 
     inputs.require_one_model(arguments, reads_questions=False)
+    options = {name: getattr(arguments, name) for name in SUGGESTING}
+    if arguments.decisions is not None:
+        options["decisions"] = read_decisions(arguments.decisions, encoding=arguments.encoding)
+    _list_links(arguments, partial(suggest, **options), arguments.decisions)
+
+
+def place(arguments: Namespace) -> None:
+    from ..completion.placing import new_terms, place
+
+    inputs.require_one_model(arguments)
+    terms = new_terms(arguments.new_terms, **inputs.reading_beside_graph(arguments) | {"relation": None})
+    find = partial(place, entities=terms, relation=arguments.relation, top_k=arguments.top_k)
+    _list_links(arguments, find, arguments.new_terms)
+
+
+def _list_links(arguments: Namespace, find: Callable, input_file: str | None) -> None:
+    from ..completion import outputs
+    from ..completion.destinations import check_not_among
+
     files = arguments.output_file, arguments.report
     outputs.check_destinations(*files)
-    model = inputs.model_to_ask(arguments, needs_held_out=True).to(claim_hardware())
+    for file in filter(None, files):
+        check_not_among(file, filter(None, [input_file]))
+    model = inputs.model_to_ask(arguments).to(claim_hardware())
     outputs.check_outputs(model, *files, arguments.overwrite)
-    options = {name: getattr(arguments, name) for name in SUGGESTING}
     with tqdm(desc="questions", leave=False, disable=None) as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
-        found = suggestions.suggest(model, on_progress=show, **options)
+        found = find(model, on_progress=show)
     outputs.write_outputs(model, found, *files, arguments.overwrite)
     for note in found.notes:
         logger.info(f"note: {note}")
-    figures = {key: value for key, value in found.assessment.items() if key != "calibration"}
-    result = {"suggestions": found.rows, "meaning": found.meaning, "notes": found.notes, **figures}
+    result = {
+        "suggestions": found.rows,
+        "verdict": found.verdict,
+        "meaning": found.meaning,
+        "notes": found.notes,
+    }
+    result |= {key: value for key, value in found.assessment.items() if key != "calibration"}
     _show(arguments, result, tables.suggestions)
     logger.info(f"Wrote {' and '.join(filter(None, files))}.")
 

@@ -56,11 +56,14 @@ def training_source(arguments: Namespace) -> Callable[[], KnowledgeGraph]:
     return cache(partial(mix_graphs, graphs, arguments.leave_out_ids))
 
 
+def reading_beside_graph(arguments: Namespace) -> dict[str, Any]:
+    """For a command's other file. Beside `--dataset`, the options that name columns are for that."""
+    return reading(arguments) | dict.fromkeys(OF_ONE_TABLE if arguments.dataset else ())
+
+
 def read_questions_with(read: Callable[..., list], path: str, arguments: Namespace) -> list:
-    """Beside `--dataset`, the options that name columns are for that."""
-    for_graph = [name for name in OF_ONE_TABLE if arguments.dataset and getattr(arguments, name) is not None]
     try:
-        return read(path, **reading(arguments) | dict.fromkeys(for_graph))
+        return read(path, **reading_beside_graph(arguments))
     except GraphError as error:
         if not arguments.dataset or "column" not in str(error):
             raise
@@ -84,6 +87,8 @@ def require_one_model(arguments: Namespace, reads_questions: bool = True) -> Non
     refuse_beside_model(arguments, "entities", "relations", *OF_A_PRETRAINED_MODEL)
     if not reads_questions:
         usual = asdict(ReadOptions()) | {"relation": arguments.relation}
+        if arguments.decisions:
+            usual["encoding"] = arguments.encoding
         if arguments.model is not None and (
             changed := [n for n in READING if getattr(arguments, n) != usual[n]]
         ):
@@ -102,7 +107,7 @@ def _not_for_a_checkpoint(option: str) -> IHTError:
     )
 
 
-def model_to_ask(arguments: Namespace, needs_held_out: bool = False) -> LinkPredictor:
+def model_to_ask(arguments: Namespace) -> LinkPredictor:
     """MODEL, or the pre-trained model of `--dataset`. It refuses outputs that are the graph's own files."""
     if arguments.model is not None:
         return load_checkpoint(arguments)
@@ -115,10 +120,31 @@ def model_to_ask(arguments: Namespace, needs_held_out: bool = False) -> LinkPred
     ]
     for output in filter(None, [arguments.output_file, getattr(arguments, "report", None)]):
         check_not_among(output, filter(None, files))
-    for warning in graph.warnings() if needs_held_out else graph.notes:
-        logger.warning(warning)
-    # A split that the user never asked for must not keep their edges from being evidence.
-    return pretrained(arguments, graph, all_edges=not (needs_held_out or graph.split_is_given))
+    for note in graph.notes:
+        logger.warning(note)
+    if arguments.command == "predict" or getattr(arguments, "triples", None):
+        # A split that the user never asked for must not keep their edges from being evidence.
+        return pretrained(arguments, graph, all_edges=not graph.split_is_given)
+    return _pretrained_for_review(arguments, graph)
+
+
+def _pretrained_for_review(arguments: Namespace, graph: KnowledgeGraph) -> LinkPredictor:
+    """Counting a graph takes time, which a command that needs only the judge of hierarchies is spared."""
+    from ..completion.assessment import answered_relations
+    from ..hierarchy.structure import Structure
+    from ..no_training.cache import Cache
+    from ..no_training.model import encoded_model, with_nothing_held_out
+    from ..no_training.remembering import fill_counts
+
+    if arguments.command == "score":
+        graph = with_nothing_held_out(graph)
+    cache = Cache(None) if arguments.no_cache else Cache.of_user()
+    model = encoded_model(graph, arguments.text_encoder, cache)
+    if arguments.command != "place" and answered_relations(
+        model, Structure(model.graph.known, model.graph.relations)
+    ):
+        fill_counts(model, cache)
+    return model
 
 
 def _graph_to_ask(arguments: Namespace) -> KnowledgeGraph:

@@ -9,7 +9,7 @@ from ..recipes.iht_recipe import IHTRecipe
 from ..recipes.kge_recipe import KGERecipe
 from ..recipes.recipe import RECIPE_FILES, RECIPES
 from ..training.arguments import PRECISIONS, model_names
-from . import commands
+from . import commands, export
 
 SOURCE_HELP = (
     "tables, networks or ontologies, a folder of them, a benchmark, or a prepared folder or Hub data set"
@@ -75,6 +75,12 @@ def build_parser() -> ArgumentParser:
     vectors.add_argument("--overwrite", action="store_true", help="replace the file if it is there")
 
     _add_suggest_options(command("suggest", commands.suggest, "List the graph's likeliest missing links."))
+
+    _add_place_options(command("place", commands.place, "Find the best parents for new terms."))
+
+    exporting = command("export", export.run, export.SUMMARY)
+    export.add_options(exporting)
+    _add_dataset(exporting)
 
     add = command("add", commands.add, "Give a model new entities, relations and edges, with no training.")
     _add_model(add)
@@ -184,14 +190,39 @@ def _add_reading_options(command: ArgumentParser, has_relation: bool = False) ->
     )
 
 
-def _add_suggest_options(suggest: ArgumentParser) -> None:
-    _add_model_or_dataset(suggest)
-    suggest.add_argument(
+def _add_list_files(command: ArgumentParser) -> None:
+    command.add_argument(
         "--output_file", required=True, metavar="FILE", help=".csv, .tsv, .xlsx, .parquet or .ttl"
     )
-    suggest.add_argument("--report", metavar="FILE.html", help="also write a report that opens offline")
+    command.add_argument("--report", metavar="FILE.html", help="also write a page to review them in, offline")
+    command.add_argument(
+        "--overwrite", action="store_true", help="also replace a file that is not an untouched list or report"
+    )
+
+
+def _add_place_options(place: ArgumentParser) -> None:
+    _add_model(place, "or give --dataset")
+    place.add_argument("--dataset", action="append", metavar="SOURCE", help=f"{SOURCE_HELP}; may be repeated")
+    _add_pretrained_options(place)
+    place.add_argument(
+        "--entities",
+        dest="new_terms",
+        required=True,
+        metavar="FILE",
+        help="the new terms' names and definitions",
+    )
+    place.set_defaults(entities=[], relations=None)
+    _add_list_files(place)
+    place.add_argument("--relation", help="the hierarchy, by id or name; by default the main one")
+    place.add_argument("--top_k", type=int, default=5, metavar="K", help="parents for each term (default 5)")
+    _add_reading_options(place, has_relation=True)
+
+
+def _add_suggest_options(suggest: ArgumentParser) -> None:
+    _add_model_or_dataset(suggest)
+    _add_list_files(suggest)
     suggest.add_argument(
-        "--overwrite", action="store_true", help="also replace a file that is not untouched output of suggest"
+        "--decisions", metavar="FILE", help="links that you have accepted and rejected, to learn from"
     )
     suggest.add_argument("--relation", help="id or name; by default all")
     suggest.add_argument("--top_k", type=int, default=100, metavar="K", help="default 100")

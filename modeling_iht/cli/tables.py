@@ -22,10 +22,11 @@ def graph_summary(summary: dict[str, Any]) -> str:
 
 def suggestions(result: dict[str, Any]) -> str:
     rows, names = result["suggestions"], ("head_name", "relation_name", "tail_name")
-    lines = [[f"{row['probability']:.2f}", *(row[name] for name in names)] for row in rows[:ROWS_SHOWN]]
+    lines = [[f"{row['probability']:.0%}", *(row[name] for name in names)] for row in rows[:ROWS_SHOWN]]
     table = _table([["probability", "head", "relation", "tail"], *lines], left_aligned=(1, 2, 3))
     more = f"\n... and {len(rows) - ROWS_SHOWN:,} more" * (len(rows) > ROWS_SHOWN)
-    return f"{table}{more}\n\nProbability: {result['meaning']['probability']}"
+    verdict = [f"{result['verdict']['headline']}.", *result["verdict"]["grounds"]]
+    return f"{table}{more}\n\n" + "\n".join(map(_printable, verdict))
 
 
 def predictions(rows: list[dict[str, Any]]) -> str:

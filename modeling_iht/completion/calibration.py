@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, logsumexp
-from scipy.stats import binom
+from scipy.stats import beta, binom
 
 from ..models.edges import EdgeIndex
 from .answers import Answers
@@ -17,15 +17,29 @@ BINS = 10
 FITTED_PLACES = 3
 # How strongly a weight is held to its prior, and a relation's own offset to zero.
 PRIOR_STRENGTH, OFFSET_STRENGTH = 1.0, 4.0
+ANSWER_PRIOR = [0.0, 0, 1, 1, 0]
+USUAL_RATE = 0.05
+UNCHECKED_CEILING = 0.5
+CEILING_RISK = 0.05
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`sharpness` turns scores into shares. The two lists are the weights of the two probabilities."""
+    """`sharpness` turns scores into shares. The two lists are the weights of the two probabilities.
+
+    No probability is shown as more than the `ceiling`.
+    """
 
     sharpness: float
     link: list[float]
     answer: list[float]
+    ceiling: float = UNCHECKED_CEILING
+
+    @classmethod
+    def of(cls, assessment: dict[str, Any]) -> "Calibration":
+        """With nothing measured, that of the priors."""
+        measured = assessment["calibration"]
+        return cls(**measured) if measured else cls(1.0, _link_prior(USUAL_RATE), ANSWER_PRIOR)
 
     @classmethod
     def fit(
@@ -36,18 +50,29 @@ class Calibration:
         With little to learn from, the first stays near rate x gap x share, and the second near the share.
         """
         answers, relations = answers[answers.places < FITTED_PLACES], true.num_relations
-        link_prior, answer_prior = [np.log(rate), 1, 1, 0, 0], [0.0, 0, 1, 1, 0]
-        return cls(
-            sharpness,
-            _fit(_link_features(links, relations), true.positions(links.asked) >= 0, link_prior),
-            _fit(_answer_features(answers, relations), true.positions(answers.asked) >= 0, answer_prior),
-        )
+        features, is_true = _link_features(links, relations), true.positions(links.asked) >= 0
+        link = _fit(features, is_true, _link_prior(rate))
+        answer = _fit(_answer_features(answers, relations), true.positions(answers.asked) >= 0, ANSWER_PRIOR)
+        ceiling = borne_out(features @ np.array(link), is_true) if len(is_true) else UNCHECKED_CEILING
+        return cls(sharpness, link, answer, ceiling)
+
+    def link_logits(self, found: Candidates, relations: int) -> np.ndarray:
+        return _logits(_link_features(found, relations), self.link)
 
     def link_probabilities(self, found: Candidates, relations: int) -> np.ndarray:
-        return _probabilities(_link_features(found, relations), self.link)
+        return expit(self.link_logits(found, relations))
 
     def answer_probabilities(self, found: Candidates, relations: int) -> np.ndarray:
-        return _probabilities(_answer_features(found, relations), self.answer)
+        return expit(_logits(_answer_features(found, relations), self.answer))
+
+
+def borne_out(claims: np.ndarray, is_right: np.ndarray) -> float:
+    """The highest share of right rows that the top of this list shows beyond reasonable luck.
+
+    Ten right rows of ten bear out 76%, and a hundred of a hundred 97%.
+    """
+    right = is_right[np.argsort(-claims, kind="stable")].cumsum()
+    return float(beta.ppf(CEILING_RISK, 1 + right, 1 + np.arange(1, len(right) + 1) - right).max())
 
 
 def fit_sharpness(answers: Answers, true: EdgeIndex) -> float:
@@ -84,9 +109,13 @@ def reliability(claimed: np.ndarray, is_right: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _probabilities(features: sparse.csr_array, weights: list[float]) -> np.ndarray:
+def _link_prior(rate: float) -> list[float]:
+    return [np.log(rate), 1, 1, 0, 0]
+
+
+def _logits(features: sparse.csr_array, weights: list[float]) -> np.ndarray:
     """A relation that was added after the fit has no offset of its own."""
-    return expit(features @ np.pad(weights, (0, features.shape[1] - len(weights))))
+    return features @ np.pad(weights, (0, features.shape[1] - len(weights)))
 
 
 def _link_features(found: Candidates, relations: int) -> sparse.csr_array:
@@ -106,14 +135,20 @@ def _features(found: Candidates, extra: np.ndarray, groups: np.ndarray, width: i
 
 
 def _fit(features: sparse.csr_array, labels: np.ndarray, prior: list[float]) -> list[float]:
-    """Unlike scikit-learn's, this shrinks towards a prior, and takes labels that are all alike."""
     offsets = features.shape[1] - len(prior)
     centre = np.r_[prior, np.zeros(offsets)]
     strengths = np.r_[np.full(len(prior), PRIOR_STRENGTH), np.full(offsets, OFFSET_STRENGTH)]
+    return logistic_weights(features, labels, centre, strengths).tolist()
+
+
+def logistic_weights(
+    features: sparse.csr_array, labels: np.ndarray, centre: np.ndarray, strengths: np.ndarray
+) -> np.ndarray:
+    """Unlike scikit-learn's, this shrinks towards a prior `centre`, and takes labels that are all alike."""
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits, pull = features @ weights, strengths * (weights - centre)
         value = (np.logaddexp(0, logits) - labels * logits).sum() + pull @ (weights - centre) / 2
         return value, features.T @ (expit(logits) - labels) + pull
 
-    return minimize(loss, centre, jac=True, method="L-BFGS-B").x.tolist()
+    return minimize(loss, centre, jac=True, method="L-BFGS-B").x

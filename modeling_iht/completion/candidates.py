@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from ..hierarchy.structure import Structure
 from ..models.edges import EdgeIndex, Queries, sorted_unique
 from .answers import Answers
 from .gaps import Gaps
-from .structure import Structure
 
 SHORTLIST = 10_000
 # An entity is in at most this many rows, or this share of them if that is more.

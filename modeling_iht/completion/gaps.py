@@ -5,6 +5,8 @@ If every link is missing with the same small chance, a question with n answers l
 the factor is the question's *gap*. A term with one parent has a small gap, and a term with none a large one.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -56,9 +58,9 @@ class Gaps:
         unanswered = np.bincount(traits.row, terms, len(questions)).clip(SMALLEST_GAP, LARGEST_UNANSWERED_GAP)
         return np.where(counts == 0, unanswered, np.where(counts > few, counts, robbins))
 
-    def widest(self, count: int, relation: int | None = None) -> tuple[Queries, bool]:
+    def widest(self, count: int, relations: Sequence[int]) -> tuple[Queries, bool]:
         """Up to `count` questions with the largest gaps, and whether those are all that have one."""
-        wanted = np.arange(self.width) if relation is None else 2 * relation + np.arange(2)
+        wanted = (2 * np.array(relations)[:, None] + np.arange(2)).ravel()
         ratios, entities = self.ratios[:, wanted], self.known.num_entities
         blocks = range(0, entities, max(1, PAIRS_PER_BLOCK // len(wanted)))
         stride = 1 + entities * len(wanted) // MOST_PAIRS

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..hierarchy.structure import Structure
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
-from .structure import Structure
 
 if TYPE_CHECKING:
     from .suggestions import Suggestions

@@ -83,13 +83,10 @@ def splits_to_judge(model: LinkPredictor, graph: KnowledgeGraph) -> Splits:
 
 
 def _require_held_out(model: LinkPredictor) -> None:
-    if (assessment := model.config.assessment) is not None:
-        quality = assessment["quality"]
-        before = f" Its test MRR before that was {quality['overall']['mrr']:.3f}." if quality else ""
-        raise IHTError(
-            f"This model was refitted on all edges, so no link is left to test it on.{before} "
-            "`iht suggest --report` shows the figures from then."
-        )
+    if model.config.assessment is not None:
+        test = model.config.test_before_refit
+        before = f" Its test MRR before that was {test['mrr']:.3f}." if test else ""
+        raise IHTError(f"This model was refitted on all edges, so no link is left to test it on.{before}")
 
 
 def _matched(trained: ModelGraph, graph: KnowledgeGraph) -> Splits:

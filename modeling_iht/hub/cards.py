@@ -34,6 +34,7 @@ def model_card(model: LinkPredictor, record: dict[str, Any]) -> str:
         added=is_enlarged and {"entities": config.added_entities, "triples": config.added_triples},
         untrained=is_only_pretrained(model, record),
         refitted=config.assessment,
+        before_refit=config.test_before_refit,
         fingerprint=model.model_fingerprint(),
         # As Python literals, which keep to one line and so cannot end the code block.
         snippet=SNIPPET.format(

@@ -109,8 +109,12 @@ class AnswersQuestions(PreTrainedModel):
         scored has an `error`. `relation` narrows the graph's own triples to those of one relation.
         """
         require_count("batch_size", batch_size, 1)
+        if (informed := self.informed()) is not self:
+            return informed.score_triples(
+                triples, relation=relation, batch_size=batch_size, on_progress=on_progress
+            )
         if triples is None:
-            edges = self.graph.edges.union(self.graph.held_out)[:]
+            edges = self.graph.known[:]
             is_wanted = edges.relations % 2 == 0
             if relation is not None:
                 is_wanted = edges.relations == 2 * self.graph.relations.find(relation)
@@ -133,6 +137,10 @@ class AnswersQuestions(PreTrainedModel):
         results |= dict(zip(numbered, found, strict=True))
         return [results[place] for place in range(len(rows))]
 
+    def informed(self) -> "AnswersQuestions":
+        """The model that answers a user. A split that they never asked for must not hide their own edges."""
+        return self
+
     def _answer(
         self,
         rows: list[Mapping[str, Any]],
@@ -141,6 +149,8 @@ class AnswersQuestions(PreTrainedModel):
         on_progress: Progress | None = None,
     ) -> list[Rows | IHTError]:
         require_count("batch_size", batch_size, 1)
+        if (informed := self.informed()) is not self:
+            return informed._answer(rows, options, batch_size, on_progress)
         reader = Reader(self.graph, rows, self.reads_text)
         answers: dict[int, Rows | IHTError] = {}
         groups: dict[tuple[Options, bool, bool], dict[int, Question]] = {}

@@ -29,6 +29,7 @@ class LinkPredictorConfig(PreTrainedConfig):
         pooling: a text's vector is the "cls" token's state, or the "mean" of all.
         dropout: 0 switches off the encoder's own.
         assessment: the held-out figures and the calibration from before a refit on all edges.
+        drew_split: whether iHT drew the split itself. If so, held-out edges are hidden only from evaluation.
         added_entities, added_triples: how many the graph has gained since training.
     """
 
@@ -47,6 +48,7 @@ class LinkPredictorConfig(PreTrainedConfig):
     pooling: str = "cls"
     dropout: float = 0.1
     assessment: dict | None = None
+    drew_split: bool = False
     added_entities: int = 0
     added_triples: int = 0
     graph_fingerprint: str = ""
@@ -69,6 +71,12 @@ class LinkPredictorConfig(PreTrainedConfig):
         config = result[0] if isinstance(result, tuple) else result
         config._as_read = dict(config_dict)
         return result
+
+    @property
+    def test_before_refit(self) -> dict[str, Any] | None:
+        """The test figures of a refitted model. Format 1 first had them as its overall quality."""
+        assessment = self.assessment or {}
+        return assessment.get("test", (assessment.get("quality") or {}).get("overall"))
 
     def changed_settings(self) -> dict[str, Any]:
         """What the caller has set since this config was read from its file."""

@@ -29,6 +29,12 @@ class KeepsCounts(PreTrainedModel):
             self._counts_inputs = self._counting_inputs()
         return self._counts
 
+    def keep_rules_of(self, counts: Counts) -> None:
+        """Takes the rules and texts of this graph's `counts` from when it had fewer edges, which is quick."""
+        graph, texts = self.graph, (counts.tables.vectors, counts.tables.words)
+        self._counts = Counts.from_texts(graph.edges, graph.runs, counts.keep_rate, *texts, PLAIN, counts)
+        self._counts_inputs = self._counting_inputs()
+
     def set_graph_counts(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Declares these `Counts.arrays` to be those of the present graph and table."""
         self._counts, self._counts_inputs = Counts.from_arrays(self.graph, arrays), self._counting_inputs()

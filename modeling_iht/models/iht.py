@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import torch
@@ -77,6 +77,14 @@ class IHTModel(IHTPreTrainedModel):
         return IHTOutput(query_vectors=queries, entity_vectors=vectors, context_states=states)
 
 
+class Informed(NamedTuple):
+    """A model that also reads the held-out edges, and what it was made from."""
+
+    model: "IHTForLinkPrediction"
+    graph: ModelGraph
+    table: Tensor
+
+
 class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
     """iHT with its graph: trains on a collator's batches, and predicts links by id or name.
 
@@ -86,6 +94,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
 
     _indexes: dict[str, Any]
     _indexed_for: tuple[Any, Any]  # a graph, and a form of its text
+    _informed: Informed | None = None
 
     def __init__(self, config: IHTConfig) -> None:
         super().__init__(config)
@@ -116,11 +125,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
         a folder, with that encoder's weights unless `random_init`. It must be able to read the entities.
         """
         name = str(text_encoder)
+        drew_split = not getattr(graph, "split_is_given", True)
         graph = cls.graph_for(graph, name, random_init)
         config = IHTConfig(
             base_encoder=base_name(name),
             num_relations=len(graph.relations),
-            **{"cut_unspaced_words": True} | cls.checked(settings),
+            **{"cut_unspaced_words": True, "drew_split": drew_split} | cls.checked(settings),
         )
         config.encoder_config, tokenizer = fetch_architecture(
             name, entity_layers, config.max_tokens + config.early_fusion
@@ -170,6 +180,23 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
     def forget_graph_indexes(self) -> None:
         self._indexed_for = None, None
         self._indexes = {}
+        self._informed = None
+
+    def informed(self) -> "IHTForLinkPrediction":
+        if not (self.config.drew_split and len(self.graph.held_out) and self.reads_edges):
+            return self
+        table = self.entity_table()
+        if (
+            self._informed is None
+            or self._informed.graph is not self.graph
+            or self._informed.table is not table
+        ):
+            twin: Any = self.with_known_edges()
+            if "counts" in self.parts_in_use():
+                twin.keep_rules_of(self.graph_counts())
+            self._informed = Informed(twin, self.graph, table)
+        self._informed.model.training = self.training
+        return self._informed.model
 
     def graph_weights(self) -> dict[str, GraphWeight]:
         own = ("entity.relation_tokens", "context.relations", "context.log_scale", "context.gates")

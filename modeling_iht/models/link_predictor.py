@@ -1,5 +1,6 @@
 """What a model family must do, for the loop, the ranker and a user's questions to work with it."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -135,6 +136,17 @@ class LinkPredictor(
         self._encodings = self._unread_table = None
         self._tokens = {}
         self.forget_graph_indexes()
+
+    def with_known_edges(self, more: np.ndarray | None = None) -> "LinkPredictor":
+        """A model with the same weights, to which the held-out triples are edges too, and any `more`."""
+        held_out = self.graph.held_out[:].triples()
+        if not len(triples := held_out if more is None else np.r_[held_out, more]):
+            return self
+        self.entity_table()  # so that both have the one table
+        twin = copy.copy(self)
+        twin.graph = self.graph.with_edges(triples)
+        twin.forget_graph_indexes()
+        return twin
 
     @contextmanager
     def inference(self) -> Iterator[None]:

@@ -150,6 +150,11 @@ class ModelGraph:
         return digest.hexdigest()
 
     @cached_property
+    def known(self) -> EdgeIndex:
+        """The edges of every split."""
+        return self.edges.union(self.held_out) if len(self.held_out) else self.edges
+
+    @cached_property
     def runs(self) -> EdgeIndex:
         return self.edges.runs()
 

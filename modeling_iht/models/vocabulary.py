@@ -80,6 +80,12 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def row(self, row: int) -> dict[str, Any]:
+        """As `extended` takes it."""
+        return {name: strings[row] for name, strings in self.columns.items()} | {
+            "synonyms": self.synonyms[row]
+        }
+
     def text(self, row: int, form: str) -> str:
         """What an encoder reads. With no description, it is the name in every form."""
         name, description = self.names[row], "" if form == "names" else self.descriptions[row]

@@ -38,13 +38,21 @@ def pretrained_model(
     Args:
         source, more_sources, reading: a `KnowledgeGraph`, or the arguments of `load_graph`.
         text_encoder: a BERT-like Hub model or folder. By default a small one that reads the graph's language.
-        all_edges: take the validation and test triples as evidence too. Answers are then better, but no link
-            is left to evaluate the model by, or to calibrate and check its suggestions.
+        all_edges: take the validation and test triples as training edges, even in a split that you gave.
+            No link is then left to evaluate the model by, or to calibrate its suggestions.
         use_cache: keep the encoded texts and the counts on disk, and take them from there.
     """
     graph = _graph_of(source, more_sources, reading)
-    if all_edges:
-        graph = _with_nothing_held_out(graph)
+    cache = Cache.of_user() if use_cache else Cache(None)
+    model = encoded_model(with_nothing_held_out(graph) if all_edges else graph, text_encoder, cache)
+    fill_counts(model, cache)
+    return model
+
+
+def encoded_model(
+    graph: KnowledgeGraph, text_encoder: str | Path | None, cache: Cache
+) -> IHTForLinkPrediction:
+    """The same, before it has counted the graph. The judge of hierarchies needs no counts."""
     settings: dict[str, Any] = {"graph_counts": True}
     if text_encoder is not None:
         settings["text_encoder"] = str(text_encoder)
@@ -56,9 +64,7 @@ def pretrained_model(
 
     allows_int8 = getattr(plan.recipe, "int8_encoding", False)
     precision = encoding_precision(model, fastest_precision(device == "cuda"), allows_int8)
-    cache = Cache.of_user() if use_cache else Cache(None)
     fill_table(model, precision, cache)
-    fill_counts(model, cache)
     return model
 
 
@@ -76,7 +82,7 @@ def _graph_of(source: Any, more_sources: tuple, reading: dict[str, Any]) -> Know
     return source
 
 
-def _with_nothing_held_out(graph: KnowledgeGraph) -> KnowledgeGraph:
+def with_nothing_held_out(graph: KnowledgeGraph) -> KnowledgeGraph:
     triples = np.unique(np.concatenate([*graph.splits.values()]), axis=0)
     return replace(graph, train=triples, validation=triples[:0], test=triples[:0])
 
@@ -90,6 +96,6 @@ def _built(plan: RunPlan, graph: ModelGraph) -> Any:
             return plan.family.build_model(plan.recipe, graph)
 
     model = read_current(plan.recipe.text_encoder, build)
-    model.config.source_files = plan.source_files
+    plan.mark(model.config)
     model._record = plan.public_record() | {"steps": 0, "validation": None, "history": []}
     return model

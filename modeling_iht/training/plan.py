@@ -68,6 +68,11 @@ class RunPlan:
         recipe = family_of(choices.model).recipe_class(**saved["recipe"])
         return replace(cls(**saved), choices=choices, recipe=recipe)
 
+    def mark(self, config: Any) -> None:
+        """Notes in a model's config where its graph came from."""
+        config.source_files = self.source_files
+        config.drew_split = not self.dataset.get("split_is_given", True)
+
     def public_record(self) -> dict[str, Any]:
         return {
             "title": self.recipe.title,

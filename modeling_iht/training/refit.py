@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..completion.assessment import assess, questions_to_assess
+from ..completion.assessment import assess, questions_to_assess, rank_held_out
+from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
 from .budget import Budget
 from .loop import Loop
@@ -33,6 +35,12 @@ def refit_seconds(graph: ModelGraph, budget: Budget) -> float:
     return assessing + SECONDS_TO_CALIBRATE + REFIT_SHARE * budget.seconds + budget.counting_seconds
 
 
+def _figures_before(model: LinkPredictor) -> dict[str, Any]:
+    """What `suggest` needs, and as "test" what `iht evaluate` can no longer give."""
+    test = model.graph.not_in_training(model.graph.test)
+    return assess(model) | {"test": rank_held_out(model, test)["overall"] if len(test) else None}
+
+
 def refit(loop: Loop) -> None:
     """Goes on from a finished `loop` with a short stage like its last before any blend.
 
@@ -42,7 +50,7 @@ def refit(loop: Loop) -> None:
     loop.reporter.say(
         "Judging and calibrating the model on its held-out links, before it is refitted on them."
     )
-    model.config.assessment = loop.ranks.on_first(lambda: assess(model)[0])
+    model.config.assessment = loop.ranks.on_first(lambda: _figures_before(model))
     model.graph = graph.with_edges(graph.held_out[:].triples())
     recipe = plan.recipe.for_refit()
     stage = plan.family.build_stages(recipe, model, np.empty(0), plan.choices.seed, loop.ranks)[-1]

@@ -140,7 +140,7 @@ class _Run:
                 if state.plan.choices.refit:
                     refit(loop)
                 record = self._record(state, kept_step)
-                model.config.source_files = state.plan.source_files
+                state.plan.mark(model.config)
                 ranks.on_first(lambda: save_model(model, record, self.directory))
         return record
 
