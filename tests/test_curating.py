@@ -1,14 +1,15 @@
 """A curator's round with the shipped judge: suggest, decide, place new terms, and doubt old links."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from phenotypes import IDS, named, phenotype_graph, phenotype_links, save_word_encoder, write_obo
 from toy import random_graph
 
-from datasets_scripts import KnowledgeGraph, load_graph
-from modeling_iht import IHTError, doubt_links, evaluate_model, place, pretrained_model, suggest
+from datasets_scripts import GraphError, KnowledgeGraph, load_graph
+from modeling_iht import IHTError, doubt_links, evaluate_model, export_links, place, pretrained_model, suggest
 from modeling_iht.completion.assessment import without_orphans
 from modeling_iht.completion.calibration import borne_out
 from modeling_iht.hierarchy.judge import load_judge
@@ -51,7 +52,7 @@ def test_missing_second_parents_come_first_with_their_context(found):
     assert {tail for _, tail in named(row["similar"])} == {"cyst"}
     assert row["paths"] and all(path["rule"] and path["weight"] > 0 for path in row["paths"])
     rules = {path["rule"] for row in found.rows[:3] for path in row["paths"]}
-    assert "11 of the 11 other terms with “tumor” in their name lie under the parent." in rules
+    assert "3 of the 4 other terms with “ovary” in their name lie under the parent." in rules
 
 
 def test_no_opposite_is_listed_and_no_figure_passes_what_is_borne_out(found):
@@ -99,7 +100,7 @@ def test_decided_links_go_and_accepted_ones_count_as_edges(gapped):
     assert all(GAPS[2] in named(row["present"]) for row in found.rows if row["head_name"] == "ovary cyst")
     assert "NEW:x" in found.notes[0] and "accepted 1 of 2" in found.verdict["grounds"][0]
     with pytest.raises(IHTError, match="No decision is about this graph"):
-        suggest(gapped, decisions=decisions[-1:])
+        suggest(gapped, decisions=[decisions[-1] | {"tail": "cyst"}])
 
 
 def test_rejections_lower_the_next_list_and_most_the_links_like_them(gapped, found):
@@ -153,7 +154,7 @@ def test_placing_keeps_given_ids_and_names_its_mistakes(gapped, checkpoint, iht,
         place(gapped, [{"id": IDS["cyst"], "name": "wart"}])
     (tmp_path / "new.csv").write_text("name\nw5 w1\n")
     done = iht("place", checkpoint, "--entities", tmp_path / "new.csv", "--output_file", tmp_path / "out.csv")
-    assert done.status == 2 and "no relation such as" in done.err
+    assert done.status == 2 and "no hierarchy such as" in done.err
 
 
 def test_a_wrong_link_is_doubted_first(model_of):
@@ -199,3 +200,60 @@ def test_what_a_run_of_right_rows_bears_out():
     assert borne_out(-np.arange(10.0), np.ones(10, bool)) == pytest.approx(0.05 ** (1 / 11))
     assert borne_out(-np.arange(100.0), np.arange(100) < 10) == pytest.approx(0.05 ** (1 / 11))
     assert borne_out(np.arange(100.0), np.arange(100) < 10) < 0.1
+
+
+def test_a_sheet_of_new_terms_as_curators_type_it(gapped, tmp_path):
+    sheet = tmp_path / "new.csv"
+    sheet.write_text(
+        "ID,Term,Definition,Synonyms\n,liver cyst type 1/2,A cyst.,\nEX:9,wrist lump,,wrist cyst; bump\n"
+    )
+    rows = place(gapped, sheet, top_k=1).rows
+    assert [(row["head"], row["head_name"], row["head_description"]) for row in rows] == [
+        ("NEW:liver_cyst_type_1_2", "liver cyst type 1/2", "A cyst."),
+        ("EX:9", "wrist lump", ""),
+    ]
+    assert rows[1]["duplicate_of"][0]["name"] == "wrist cyst"
+    (row,) = place(gapped, [{"name": "wrist lump", "synonyms": ["bump", "wrist cyst"]}], top_k=1).rows
+    assert row["duplicate_of"][0]["name"] == "wrist cyst"
+    sheet.write_text("liver lump,A lump.\n")
+    with pytest.raises(GraphError, match="no column called name"):
+        place(gapped, sheet)
+
+
+def test_a_term_placed_under_a_downward_relation_is_exported(word_encoder, model_of, tmp_path):
+    source, changes = tmp_path / "tree.csv", tmp_path / "changes.csv"
+    lines = [f"{parent},narrower,{child}\n" for child, parent in phenotype_links()]
+    source.write_text("head,relation,tail\n" + "".join(lines))
+    sheet = [{"name": "large liver cyst", "definition": "A big one."}]
+    (row,) = place(model_of(load_graph(source)), sheet, top_k=1).rows
+    export_links([row | {"decision": "accept"}], source, changes)
+    merged = load_graph(source, changes)
+    assert merged.summary()["triples"] == len(lines) + 1
+    assert {"id": "large liver cyst", "description": "A big one."} in merged.entities.select(
+        [0, 2]
+    ).to_pylist()
+
+
+def test_a_false_link_does_not_vouch_for_itself_by_its_twin(graph, encoder):
+    ids = graph.entities["id"].to_pylist()
+    married = graph.relations["id"].to_pylist().index("married_to")
+    false = np.array(
+        [[ids.index(a), married, ids.index(b)] for a, b in (("002", "053"), ("053", "002"))], np.int32
+    )
+    model = pretrained_model(
+        replace(graph, train=np.r_[graph.train, false]), text_encoder=encoder, all_edges=True
+    )
+    rows = doubt_links(model, "married_to")
+    assert len(rows) == 13 and {rows[0]["head"], rows[0]["tail"]} == {"002", "053"}
+    assert rows[0]["score"] < rows[1]["score"] - 1
+
+
+def test_only_the_decisions_that_bear_on_a_list_are_said_to_correct_it(word_encoder, tmp_path):
+    (tmp_path / "genes.csv").write_text(
+        f"head,relation,tail\ngene1,causes,{IDS['cyst']}\ngene2,causes,{IDS['tumor']}\n"
+    )
+    graph = load_graph(write_obo(tmp_path / "ex.obo", without=GAPS), tmp_path / "genes.csv")
+    model, stray = encoded_model(graph, word_encoder, Cache(None)), {"head": "gene1", "tail": IDS["tumor"]}
+    decisions = [stray | {"relation": relation, "decision": "reject"} for relation in ("causes", "is_a")]
+    plain, found = (suggest(model, "is a", top_k=3, decisions=given) for given in (None, decisions))
+    assert (found.rows, found.verdict) == (plain.rows, plain.verdict)

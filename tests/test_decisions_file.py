@@ -35,7 +35,8 @@ def write(path, header, rows):
 
 def row(head, decision, name="", description=""):
     link = {"head": head, "relation": "r", "tail": "007"}
-    return link | {"decision": decision, "head_name": name, "head_description": description}
+    texts = {"head_name": name, "head_description": description, "tail_name": "", "tail_description": ""}
+    return link | {"decision": decision} | texts
 
 
 @pytest.mark.parametrize("ending", [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"])

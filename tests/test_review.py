@@ -116,7 +116,8 @@ def test_ten_decisions_survive_a_reload_and_are_read_back(opened, tmp_path, widt
     back = download(page, tmp_path / "decisions.csv")
     assert list(map(link, back)) == list(map(link, rows[:10]))
     assert "".join(row["decision"][0] for row in back) == "araarrarra"
-    header = "\ufeffhead,relation,tail,decision,head_name,relation_name,tail_name,head_description\r\n"
+    header = "\ufeffhead,relation,tail,decision,head_name,relation_name,tail_name,"
+    header += "head_description,tail_description\r\n"
     assert (tmp_path / "decisions.csv").read_bytes().startswith(header.encode())
 
 

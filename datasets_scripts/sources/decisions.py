@@ -24,7 +24,11 @@ from .reading import SourceReader, is_path
 Decision = dict[str, str]
 
 NEW_PREFIX = "NEW:"  # of a new term that has no id yet
-_TEXT_COLUMNS = {"head_name": ("headname",), "head_description": ("headdescription", "headdefinition")}
+_TEXT_COLUMNS = {
+    f"{end}_{text}": tuple(end + word for word in words)
+    for end in ("head", "tail")
+    for text, words in (("name", ["name"]), ("description", ["description", "definition"]))
+}
 _WORDINGS = {"accept": f"accept(ed)?|{YES}", "reject": f"reject(ed)?|{NO}", "": ""}
 
 
@@ -36,7 +40,7 @@ def read_decisions(source: Any, **reading: Any) -> list[Decision]:
 
     Returns:
         For each link in order: "head", "relation" and "tail" as ids; "decision" as "accept", "reject" or "";
-        and "head_name" and "head_description", which are "" where the table lacks them.
+        and each end's name and description, as in "head_name", which are "" where the table lacks them.
 
     Raises:
         GraphError: If the table cannot be read, a decision is unclear, or two contradict each other.

@@ -32,7 +32,7 @@ class Changes:
     Attributes:
         links: Accepted, distinct and not in the source, in the order of the decisions.
         already_there: The accepted links that the source has.
-        new_terms: By id, the heads that the source lacks.
+        new_terms: By id, the ends that the source lacks.
         names, relation_names: By id, for all that the links mention.
     """
 
@@ -45,6 +45,13 @@ class Changes:
 
     def in_words(self, link: Link) -> str:
         return f"{self.names[link.head]} —{self.relation_names[link.relation]}→ {self.names[link.tail]}"
+
+    def require_new_terms_as_heads(self, format_: str) -> None:
+        """For a format that declares a term beside its links."""
+        if tails := self.new_terms.keys() - {link.head for link in self.links}:
+            raise IHTError(
+                f"{format_} cannot declare the new term {min(tails)}, which is a tail. Export .ttl or .kgcl."
+            )
 
     def links_by_head(self) -> dict[str, list[Link]]:
         grouped: dict[str, list[Link]] = {}
@@ -61,7 +68,7 @@ def accepted_changes(decisions: Sequence[Decision], graph: KnowledgeGraph) -> Ch
         )
     entities = _Lookup(graph.entities, [row[end] for row in rows for end in ("head", "tail")])
     relations = _Lookup(graph.relations, [row["relation"] for row in rows])
-    new_terms, new_ids = _new_terms([row for row in rows if row["head"] not in entities.ids], graph)
+    new_terms, new_ids = _new_terms(rows, entities.ids, graph)
     ids = entities.ids | new_ids
     _require_known([row[end] for row in rows for end in ("head", "tail")], ids, "entity", graph)
     _require_known([row["relation"] for row in rows], relations.ids, "relation", graph)
@@ -94,26 +101,34 @@ class _Lookup:
                 self.ids[label] = known[0]
 
 
-def _new_terms(rows: Sequence[Decision], graph: KnowledgeGraph) -> tuple[dict[str, NewTerm], dict[str, str]]:
-    """The rows' named heads by id, and the id of each head as the rows write it."""
+def _new_terms(
+    rows: Sequence[Decision], known: Collection[str], graph: KnowledgeGraph
+) -> tuple[dict[str, NewTerm], dict[str, str]]:
+    """The named ends that are not `known`, by id, and the id of each as the rows write it.
+
+    A new term is a row's head, or under a relation such as `narrower` its tail.
+    """
     terms: dict[str, NewTerm] = {}
     ids = {}
-    for row in (row for row in rows if row["head_name"]):
-        id_, name = row["head"].strip(), row["head_name"]
+    for row in rows:
+        end = "tail" if row["head"] in known else "head"
+        id_, name = row[end].strip(), row[f"{end}_name"]
+        if row[end] in known or not name:
+            continue
         if graph.ids_are_iris and id_ == name and ":" not in id_:  # In a table, a name may well be an id.
             id_ = new_term_id(name)
         earlier = terms.get(id_, NewTerm(name, ""))
         if earlier.name != name:
             raise IHTError(f"The new terms {earlier.name!r} and {name!r} both have the id {id_}. Change one.")
-        terms[id_] = NewTerm(name, earlier.definition or row["head_description"])
-        ids[row["head"]] = id_
+        terms[id_] = NewTerm(name, earlier.definition or row[f"{end}_description"])
+        ids[row[end]] = id_
     return terms, ids
 
 
 def _require_known(labels: Sequence[str], known: Collection[str], kind: str, graph: KnowledgeGraph) -> None:
     if unknown := list(dict.fromkeys(label for label in labels if label not in known)):
         listed = ", ".join(map(repr, unknown[:5])) + f" and {len(unknown) - 5:,} more" * (len(unknown) > 5)
-        advice = " A new term must be a head, with a head_name." if kind == "entity" else ""
+        advice = " A new term needs a head_name, or as a tail a tail_name." if kind == "entity" else ""
         raise IHTError(
             f"{graph.name} has no {kind} with the id {listed}. Check that the decisions were made on this "
             f"source, and that they give ids, not names.{advice}"
@@ -146,11 +161,11 @@ def notes_on(changes: Changes) -> list[str]:
     if new := list(changes.new_terms):
         example = f"{new[0]} ({changes.names[new[0]]})"
         notes.append(
-            f"Heads that the source lacks are declared as new terms ({len(new):,}), such as {example}."
+            f"Ids that the source lacks are declared as new terms ({len(new):,}), such as {example}."
         )
     if unnumbered := [id_ for id_ in changes.new_terms if id_.startswith(NEW_PREFIX)]:
         notes.append(
             f"New terms whose ids begin with {NEW_PREFIX} ({len(unnumbered):,}) need real ids. "
-            "Write those in the head column of the decisions, and export again."
+            "Write those in the decisions, and export again."
         )
     return notes

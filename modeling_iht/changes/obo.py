@@ -19,6 +19,7 @@ LINE_BREAK = re.compile(r"\r\n?")  # OBO has an escape for only one kind.
 
 def write_obo(changes: Changes, path: Path) -> list[str]:
     frames = [["format-version: 1.2"]]
+    changes.require_new_terms_as_heads("OBO")
     frames += [list(_frame(head, links, changes)) for head, links in changes.links_by_head().items()]
     relations = dict.fromkeys(
         link.relation for link in changes.links if _tag(link, changes) == "relationship"

@@ -25,6 +25,7 @@ TEXT_COLUMNS = {
 
 
 def write_robot_template(changes: Changes, path: Path) -> list[str]:
+    changes.require_new_terms_as_heads("A ROBOT template")
     rows = [_row(link, changes) for link in changes.links]
     used = dict.fromkeys(column for row in rows for column in row if column != IN_WORDS)
     columns = list(dict.fromkeys([ID, TYPE, *used, IN_WORDS]))

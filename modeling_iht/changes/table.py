@@ -48,7 +48,7 @@ def _has_room(table: EdgeTable, changes: Changes) -> bool:
     """A table without a relation column holds one relation, and one without a header takes no new column."""
     has_relations = not table["relation"] or all(link.relation == table["relation"] for link in changes.links)
     has_spaces = all(
-        space == "*" or getattr(link, end).startswith(f"{space}:") or link.head in changes.new_terms
+        space == "*" or getattr(link, end).startswith(f"{space}:") or getattr(link, end) in changes.new_terms
         for end, space in table["spaces"].items()
         for link in changes.links
     )
@@ -63,23 +63,29 @@ def _plain_table() -> EdgeTable:
 
 
 def _lacking_text(table: EdgeTable, changes: Changes) -> list[str]:
-    """Which of "name" and "description" the new terms have, but the table has no column for."""
-    is_needed = {
-        "name": any(term.name != id_ for id_, term in changes.new_terms.items()),
-        "description": any(term.definition for term in changes.new_terms.values()),
-    }
-    return [text for text, needed in is_needed.items() if needed and f"head.{text}" not in table["roles"]]
+    """The roles, such as "head.name", of the new terms' text that the table has no column for."""
+    needed: dict[str, bool] = {}
+    for link in changes.links:
+        for end, id_ in (("head", link.head), ("tail", link.tail)):
+            if term := changes.new_terms.get(id_):
+                texts = {"name": term.name != id_, "description": term.definition}
+                needed |= {f"{end}.{text}": True for text, is_needed in texts.items() if is_needed}
+    return [role for role in needed if role not in table["roles"]]
 
 
-def _with_columns(table: EdgeTable, texts: Sequence[str]) -> EdgeTable:
+def _with_columns(table: EdgeTable, roles: Sequence[str]) -> EdgeTable:
     """Beside child_id they are child_name and child_description, which `load_graph` reads as its text."""
-    if not texts:
+    if not roles:
         return table
-    stem = ID_ENDING.sub("", table["header"][table["roles"].index("head")])
+
+    def heading(end: str, text: str) -> str:
+        stem = ID_ENDING.sub("", table["header"][table["roles"].index(end)])
+        return f"{stem}_{text}" if stem else text
+
     return table | {
-        "header": [*table["header"], *(f"{stem}_{text}" if stem else text for text in texts)],
-        "roles": [*table["roles"], *(f"head.{text}" for text in texts)],
-        "fillers": [*table["fillers"], *[""] * len(texts)],
+        "header": [*table["header"], *(heading(*role.split(".")) for role in roles)],
+        "roles": [*table["roles"], *roles],
+        "fillers": [*table["fillers"], *[""] * len(roles)],
     }
 
 
@@ -92,8 +98,8 @@ def _cells(link: Link, table: EdgeTable, changes: Changes) -> list[str]:
         space = table["spaces"].get(end)
         if colon and (f"{end}.prefix" in table["roles"] or (space in (prefix, "*") and ":" not in bare)):
             cells |= {end: bare, f"{end}.prefix": prefix, f"{end}.type": prefix if space == "*" else ""}
-    if term := changes.new_terms.get(link.head):
-        cells["head.description"] = term.definition
+        if term := changes.new_terms.get(id_):
+            cells[f"{end}.description"] = term.definition
     return [cells.get(role, filler) for role, filler in zip(table["roles"], table["fillers"], strict=True)]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from datasets_scripts import KnowledgeGraph, read_decisions, read_questions, read_triples
+from datasets_scripts import KnowledgeGraph, read_decisions, read_new_terms, read_questions, read_triples
 from datasets_scripts.prepared import is_prepared
 
 from ..devices import claim_hardware
@@ -184,12 +184,17 @@ def suggest(arguments: Namespace) -> None:
 
 
 def place(arguments: Namespace) -> None:
-    from ..completion.placing import new_terms, place
+    from ..completion.placing import place
 
     inputs.require_one_model(arguments)
-    terms = new_terms(arguments.new_terms, **inputs.reading_beside_graph(arguments) | {"relation": None})
+    sheet, *others = arguments.new_terms
+    if others:
+        raise IHTError(
+            "Here --entities is the one sheet of new terms. Give the graph's own text as --dataset."
+        )
+    terms = read_new_terms(sheet, encoding=arguments.encoding)
     find = partial(place, entities=terms, relation=arguments.relation, top_k=arguments.top_k)
-    _list_links(arguments, find, arguments.new_terms)
+    _list_links(arguments, find, sheet)
 
 
 def _list_links(arguments: Namespace, find: Callable, input_file: str | None) -> None:

@@ -56,14 +56,10 @@ def training_source(arguments: Namespace) -> Callable[[], KnowledgeGraph]:
     return cache(partial(mix_graphs, graphs, arguments.leave_out_ids))
 
 
-def reading_beside_graph(arguments: Namespace) -> dict[str, Any]:
-    """For a command's other file. Beside `--dataset`, the options that name columns are for that."""
-    return reading(arguments) | dict.fromkeys(OF_ONE_TABLE if arguments.dataset else ())
-
-
 def read_questions_with(read: Callable[..., list], path: str, arguments: Namespace) -> list:
+    """Beside `--dataset`, the options that name columns are for that."""
     try:
-        return read(path, **reading_beside_graph(arguments))
+        return read(path, **reading(arguments) | dict.fromkeys(OF_ONE_TABLE if arguments.dataset else ()))
     except GraphError as error:
         if not arguments.dataset or "column" not in str(error):
             raise

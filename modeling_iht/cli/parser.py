@@ -207,6 +207,7 @@ def _add_place_options(place: ArgumentParser) -> None:
     place.add_argument(
         "--entities",
         dest="new_terms",
+        action="append",
         required=True,
         metavar="FILE",
         help="the new terms' names and definitions",

@@ -35,17 +35,18 @@ class Decisions:
         entities = _rows_by_id(graph.entities, {row[end] for row in rows for end in ("head", "tail")})
         relations = _rows_by_id(graph.relations, {row["relation"] for row in rows})
         decided: dict[tuple[int, ...], bool] = {}
-        strangers, notes = [], []
+        strangers, notes, is_familiar = [], [], False
         for row in rows:
             link = f"({row['head']}, {row['relation']}, {row['tail']})"
             found = entities.get(row["head"]), relations.get(row["relation"]), entities.get(row["tail"])
             if not all(found):
                 strangers.append(link)
+                is_familiar |= bool(found[1] and (found[0] or found[2]))
                 continue
             triple, is_accepted = structure.restated(np.array(found).T)[0], row["decision"] == "accept"
             if decided.setdefault(tuple(triple.tolist()), is_accepted) != is_accepted:
                 raise IHTError(f"{link} is {row['decision']}ed, but its twin from the other end is not.")
-        if strangers and not decided:
+        if strangers and not (decided or is_familiar):
             raise IHTError(
                 f"No decision is about this graph: it lacks an id in each, as in {strangers[0]}. The columns "
                 "head, relation and tail must hold ids, as the list has them."
@@ -63,6 +64,11 @@ class Decisions:
     @property
     def accepted(self) -> np.ndarray:
         return self.triples[self.is_accepted]
+
+    def of(self, decided: Offers) -> "Decisions":
+        """Those that the list at hand could learn from."""
+        rows = _among(self.triples, decided.triples)
+        return replace(self, triples=self.triples[rows], is_accepted=self.is_accepted[rows])
 
     def are_decided(self, triples: np.ndarray) -> np.ndarray:
         return _among(triples, self.triples)

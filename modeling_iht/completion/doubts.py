@@ -1,14 +1,17 @@
 """The graph's own links, least likely first."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import log_expit
 
-from ..hierarchy.judge import KEPT, PARENT, Judge, load_judge
+from ..evaluation.matching import index_of
+from ..evaluation.splits import shuffled
+from ..hierarchy.judge import HIDDEN, KEPT, PARENT, Judge, load_judge
 from ..hierarchy.judging import judge_links
-from ..hierarchy.made_up_gaps import folds
+from ..hierarchy.made_up_gaps import FOLDS, folds
 from ..hierarchy.structure import Structure
 from ..hierarchy.survey import Survey
 from ..hierarchy.terms import Terms, judged_relations
@@ -17,8 +20,9 @@ from ..models.path_evidence import labelled
 from .assessment import answered_relations
 
 Progress = Callable[[int], Any]
-# Nearly all links are kept. Less this, the judge's scores span about what the model's log shares do.
-SOUNDNESS_OFFSET = 4.0
+# Nearly all links are kept, and few are plainly false. These put each doubt where it starts to count.
+KEPT_OFFSET, TRUE_OFFSET, PARENT_WEIGHT = -4.0, 8.0, 0.35
+ITS_OWN_PARENT = -100.0
 
 
 def doubt_links(
@@ -36,19 +40,51 @@ def doubt_links(
     only = None if relation is None else graph.relations.find(relation)
     structure, rows = Structure(graph.known, graph.relations, only), []
     for answered in answered_relations(model, structure):
-        if only in (None, answered):
+        if only not in (None, answered) or structure.stated[answered] != answered:
+            continue
+        if answered in structure.twins[answered] or structure.stated.count(answered) > 1:
+            rows += _scored_with_twins_hidden(model, structure, answered, on_progress)
+        else:
             rows += model.score_triples(relation=graph.relations.ids[answered], on_progress=on_progress)
     if judged := [r for r in judged_relations(model, structure) if only in (None, r)]:
         terms = Terms(structure, graph.entities, model.encodings())
         for hierarchy in judged:
             links, scores = _scored_links(judge or load_judge(), terms, hierarchy, on_progress)
+            loops = _own_triples(structure, hierarchy)
+            loops = loops[loops[:, 0] == loops[:, 2]]
+            triples, scores = (
+                np.r_[terms.triples(hierarchy, links), loops],
+                scores + [ITS_OWN_PARENT] * len(loops),
+            )
             rows += [
                 labels | {"score": score, "tail_score": None, "head_score": None, "known": True}
-                for labels, score in zip(
-                    labelled(graph, terms.triples(hierarchy, links)), scores, strict=True
-                )
+                for labels, score in zip(labelled(graph, triples), scores, strict=True)
             ]
     return sorted(rows, key=lambda row: row["score"])
+
+
+def _own_triples(structure: Structure, relation: int) -> np.ndarray:
+    """Those of a relation and its twins, each once."""
+    edges = structure.known[:]
+    stated = np.array(structure.stated)[edges.relations // 2]
+    return np.unique(
+        structure.restated(edges[(edges.relations % 2 == 0) & (stated == relation)].triples()), axis=0
+    )
+
+
+def _scored_with_twins_hidden(
+    model: LinkPredictor, structure: Structure, relation: int, on_progress: Progress | None
+) -> list[dict[str, Any]]:
+    """A link's twin would vouch for it. So both are removed, for a tenth of the links at a time."""
+    graph, own, rows = model.graph, _own_triples(structure, relation), []
+    for part in np.array_split(shuffled(own), min(FOLDS, max(1, len(own)))):
+        twins = [
+            np.c_[part[:, 2], np.full(len(part), twin), part[:, 0]] for twin in structure.twins[relation]
+        ]
+        hidden = index_of(graph, np.concatenate([part, *twins]))
+        without = replace(graph, edges=graph.known.without(hidden), held_out=hidden)
+        rows += model.reading(without, keeps_rules=True).score_numbered(part, on_progress=on_progress)
+    return rows
 
 
 def _scored_links(
@@ -66,5 +102,6 @@ def _scored_links(
 
 
 def soundness(logits: np.ndarray) -> np.ndarray:
-    """At most 0. A sound link is one that the judge would choose again, and of a kind that curators keep."""
-    return log_expit(logits[:, PARENT] / 2 + logits[:, KEPT] - SOUNDNESS_OFFSET)
+    """At most 0. A link loses if it seems false, and if it is of a kind that curators replace."""
+    stays = logits[:, KEPT] + PARENT_WEIGHT * logits[:, PARENT]
+    return log_expit(logits[:, HIDDEN] + TRUE_OFFSET) + log_expit(stays + KEPT_OFFSET)

@@ -56,7 +56,10 @@ class JudgeOffers:
         gained = self.terms.links(self.relation, accepted[accepted[:, 1] == self.relation])
         before = Survey(self.survey.hierarchy.changed(gained), self.terms.texts)
         links = self.terms.links(self.relation, triples)
-        return self._offers(judge_links(self.judge, before, links[(links >= 0).all(1)]))
+        links = links[(links >= 0).all(1)]
+        return self._offers(
+            judge_links(self.judge, before, links) if len(links) else self._judged[links[:, 0]]
+        )
 
     def details(self, rows: np.ndarray) -> list[dict[str, Any]]:
         judged = self._judged[rows]
@@ -84,8 +87,7 @@ class JudgeOffers:
 
 
 def calibrating_features(judged: Judged) -> np.ndarray:
-    """A part's made-up gaps are easier to find than a kind's, so its scores have an offset of their own."""
-    return np.column_stack([np.ones(len(judged)), missing(judged.logits), judged.feature("size.is_part")])
+    return np.column_stack([np.ones(len(judged)), missing(judged.logits)])
 
 
 def _best(judged: Judged, size: int) -> Judged:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import expit
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Offers:
 
     def __len__(self) -> int:
         return len(self.triples)
+
+    def __getitem__(self, rows: slice) -> "Offers":
+        return Offers(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def probabilities(self) -> np.ndarray:
+        return np.minimum(expit(self.logits), self.ceilings)
 
     @classmethod
     def joined(cls, parts: Sequence["Offers"]) -> "Offers":

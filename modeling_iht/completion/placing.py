@@ -1,13 +1,13 @@
 """The best parents for terms that the graph does not have yet."""
 
 from itertools import batched
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import expit
 
-from datasets_scripts import new_term_id, read_additions
+from datasets_scripts import new_term_id, read_new_terms
 
 from ..hierarchy.judge import PARENT, Judge, load_judge
 from ..hierarchy.judging import Judged, judge_terms
@@ -19,26 +19,12 @@ from ..models.additions import TEXTS_PER_BLOCK, enlarged
 from ..models.errors import IHTError
 from ..models.link_predictor import LinkPredictor
 from ..models.model_graph import ModelGraph
-from ..models.vocabulary import is_nameless
 from .answers import Progress
 from .duplicates import Duplicates
 from .rows import MAX_ROWS, Suggestions, listed_rows, require_counts
 from .verdict import expectation
 
 MEANING = "The chance that a curator would put the new term directly under this parent."
-
-
-class NewTerms(NamedTuple):
-    rows: list[dict[str, Any]]
-    notes: list[str]
-
-
-def new_terms(source: Any, **reading: Any) -> NewTerms:
-    """Reads what `place` takes, with `load_graph`'s options."""
-    table, _, notes = read_additions(source, **reading)
-    if not len(table):
-        raise IHTError("There is no term to place: the table lists none.")
-    return NewTerms(table.to_pylist(), notes)
 
 
 def place(
@@ -59,9 +45,7 @@ def place(
     """
     require_counts(top_k)
     old, judge = len(model.graph.entities), judge or load_judge()
-    graph, notes = _with_new_terms(
-        model.graph, entities if isinstance(entities, NewTerms) else new_terms(entities)
-    )
+    graph, notes = _with_new_terms(model.graph, read_new_terms(entities))
     if (len(graph.entities) - old) * top_k > MAX_ROWS:
         raise IHTError(
             f"That would be over the limit of {MAX_ROWS:,} rows. Give fewer terms, or a lower top_k."
@@ -69,6 +53,11 @@ def place(
     structure, hierarchy = _hierarchy(graph, relation)
     terms = Terms(structure, graph.entities, _vectors(model, graph))
     survey, is_old = Survey(terms.hierarchies[hierarchy], terms.texts), terms.entities < old
+    if not terms.texts.has_text[is_old].any():
+        raise IHTError(
+            "The graph's terms have only codes, so no text can be compared with the new ones. Give a table "
+            "of their ids and names as another --dataset."
+        )
     reasons, duplicates = Reasons(graph, terms, hierarchy, survey), Duplicates(graph.entities, terms, old)
 
     links, firsts, asked = [], [], np.flatnonzero(~is_old)
@@ -117,23 +106,20 @@ def _fit(logits: np.ndarray) -> np.ndarray:
     return logits[:, PARENT]
 
 
-def _with_new_terms(graph: ModelGraph, terms: NewTerms) -> tuple[ModelGraph, list[str]]:
+def _with_new_terms(graph: ModelGraph, rows: list[dict[str, Any]]) -> tuple[ModelGraph, list[str]]:
     """A term with no id gets one that shows it, unless the graph's own ids are names."""
     sample = range(0, len(graph.entities), 1 + len(graph.entities) // 100)
     has_codes = 2 * sum(graph.entities.ids[row] != graph.entities.names[row] for row in sample) > len(sample)
-    rows, notes, taken = [dict(row) for row in terms.rows], list(terms.notes), set()
-    for row in rows:
-        if is_nameless(row["id"], row["name"]):
-            row["name"] = ""
-        elif has_codes and _is_named_after(row["name"], row["id"]):
-            row["id"] = new_term_id(row["id"])
-            while row["id"] in taken:
-                row["id"] += "_"
-            taken.add(row["id"])
+    notes: list[str] = []
+    name_of_id: dict[str, str] = {}
+    for row in (row for row in rows if not row["id"]):
+        row["id"] = new_term_id(row["name"]) if has_codes else row["name"]
+        while name_of_id.setdefault(row["id"], row["name"]) != row["name"]:  # as for "C" and "C++"
+            row["id"] += "_"
     larger, _ = enlarged(graph, rows, ())
     if present := sorted(graph.entities.ids.rows_of_each({row["id"] for row in rows})):
         said = f"{len(present):,}, such as {present[0]!r}"
-        if len(present) == len(rows):
+        if len(larger.entities) == len(graph.entities):
             raise IHTError(
                 f"The graph has all of these terms already: {said}. `iht suggest` finds their gaps."
             )
@@ -141,15 +127,11 @@ def _with_new_terms(graph: ModelGraph, terms: NewTerms) -> tuple[ModelGraph, lis
     return larger, notes
 
 
-def _is_named_after(name: str, id_: str) -> bool:
-    return name.replace("_", " ").split() == id_.replace("_", " ").split()
-
-
 def _hierarchy(graph: ModelGraph, relation: str | None) -> tuple[Structure, int]:
     structure = Structure(graph.known, graph.relations)
     if relation is None:
         if not (kinds := [r for r in structure.judged if r not in structure.parts]):
-            raise IHTError(f"The graph has no relation such as “is a” or “broader”. {_choices(structure)}")
+            raise IHTError(f"The graph has no hierarchy such as “is a” or “broader”. {_choices(structure)}")
         return structure, max(kinds, key=lambda r: graph.known.relation_counts[r])
     hierarchy = structure.stated[graph.relations.find(relation)]
     if hierarchy not in structure.hierarchies:

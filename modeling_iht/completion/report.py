@@ -21,7 +21,16 @@ PAGE_FOLDER = "report_page"
 STYLES = ("style.css", "review.css")
 SCRIPTS = ("search.js", "listing.js", "decisions.js", "decisions_file.js", "review.js", "keys.js", "start.js")
 # What a decisions file says of a link, besides the decision. `iht export` needs a new term's description.
-LINK_FIELDS = ("head", "relation", "tail", "head_name", "relation_name", "tail_name", "head_description")
+LINK_FIELDS = (
+    "head",
+    "relation",
+    "tail",
+    "head_name",
+    "relation_name",
+    "tail_name",
+    "head_description",
+    "tail_description",
+)
 # A browser would drop these or show a blank, and two different labels would look the same.
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f]")
 FIRST_CONTROL_PICTURE = 0x2400

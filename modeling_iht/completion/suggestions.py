@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from ..evaluation.matching import index_of
 from ..hierarchy.judge import Judge, load_judge
@@ -62,59 +61,67 @@ def suggest(
     assessment = model.config.assessment or assess(model, on_progress, is_needed=bool(answered))
     if answered or include_implied:
         calibration = Calibration.of(assessment)
-        offers = ModelOffers(model, model.with_known_edges(decided.accepted), structure, calibration)
+        answers = ModelOffers(model, model.with_known_edges(decided.accepted), structure, calibration)
         implied_of = [r for r in wanted if r not in answered] if include_implied else None
         questions = max_questions or usual_questions(graph, top_k)
-        sources.append(offers.ask(answered, questions, size, implied_of, on_progress))
+        sources.append(answers.ask(answered, questions, size, implied_of, on_progress))
     if judged:
         terms = Terms(structure, graph.entities, model.encodings())
         sources += [JudgeOffers(graph, terms, r, judge).ask(max_questions, size, on_progress) for r in judged]
 
-    rows = _best_rows(model, structure, sources, decided, top_k, per_entity, include_implied)
-    grounds = Grounds(model, rows, judge, [graph.relations.ids[r] for r in judged], assessment, decided)
+    offers = Offers.joined([source.offers for source in sources])
+    reconsidered = _reconsidered(sources, decided, offers)
+    offers = decided.applied_to(offers, reconsidered)
+    chosen = _best(offers, structure, decided, top_k, per_entity, include_implied)
+    owners = np.repeat(np.arange(len(sources)), [len(source.offers) for source in sources])[chosen]
+    rows = listed_rows(graph, structure, offers.triples[chosen], _details(sources, offers, chosen))
+    is_judged = [isinstance(sources[owner], JudgeOffers) for owner in owners]
+    grounds = Grounds(model, rows, judge, is_judged, assessment, decided.of(reconsidered))
     notes = [*decided.notes, *grounds.caveats(), *(note for source in sources for note in source.notes)]
     if len(rows) < top_k:
         notes.append(f"Only {len(rows):,} links passed the filters. See --per_entity and --include_implied.")
     return Suggestions(rows, assessment, grounds.meaning(), notes, grounds.verdict())
 
 
-def _best_rows(
-    model: LinkPredictor,
+def _reconsidered(sources: list[Source], decided: Decisions, offers: Offers) -> Offers:
+    """The decided links that are of the sources' relations."""
+    parts = [offers[:0]]
+    for source in sources:
+        if len(triples := decided.triples[np.isin(decided.triples[:, 1], source.relations)]):
+            parts.append(source.reconsider(triples, decided.accepted))
+    return Offers.joined(parts)
+
+
+def _best(
+    offers: Offers,
     structure: Structure,
-    sources: list[Source],
     decided: Decisions,
     top_k: int,
     per_entity: int | None,
     include_implied: bool,
-) -> list[dict[str, Any]]:
-    offers = Offers.joined([source.offers for source in sources])
-    reconsidered = [
-        source.reconsider(triples, decided.accepted)
-        for source in sources
-        if len(triples := decided.triples[np.isin(decided.triples[:, 1], source.relations)])
-    ]
-    if reconsidered:
-        offers = decided.applied_to(offers, Offers.joined(reconsidered))
-    probabilities = np.minimum(expit(offers.logits), offers.ceilings)
-    # Rows at the ceiling keep their order.
-    order = np.lexsort((-offers.logits, -probabilities))
+) -> np.ndarray:
+    probabilities = offers.probabilities()
+    order = np.lexsort((-offers.logits, -probabilities))  # rows at the ceiling keep their order
     order = order[~decided.are_decided(structure.restated(offers.triples[order]))]
     rules = None if include_implied else structure.copy()
-    chosen = order[
+    return order[
         choose(offers.triples[order], probabilities[order], top_k, structure.known, rules, per_entity)
     ]
 
+
+def _details(sources: list[Source], offers: Offers, chosen: np.ndarray) -> list[dict[str, Any]]:
+    """`offers` are those of the `sources` in turn."""
+    probabilities, first = offers.probabilities(), 0
     details: dict[int, dict[str, Any]] = {}
-    first = 0
     for source in sources:
         own = chosen[(chosen >= first) & (chosen < first + len(source.offers))]
         for row, found in zip(own.tolist(), source.details(own - first), strict=True):
             # Knowing that an answer is missing cannot make a link less likely.
-            if_missing = float(np.clip(found["answer_probability"], probabilities[row], offers.ceilings[row]))
-            details[row] = (
-                {"probability": float(probabilities[row])} | found | {"answer_probability": if_missing}
-            )
+            if_missing = np.clip(found["answer_probability"], probabilities[row], offers.ceilings[row])
+            details[row] = {
+                "probability": float(probabilities[row]),
+                **found,
+                "answer_probability": float(if_missing),
+            }
         first += len(source.offers)
-    return listed_rows(
-        model.graph, structure, offers.triples[chosen], [details[row] for row in chosen.tolist()]
-    )
+    return [details[row] for row in chosen.tolist()]

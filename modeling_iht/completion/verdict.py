@@ -29,12 +29,12 @@ def expectation(rows: list[dict[str, Any]], what: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Grounds:
-    """`judged` has the ids of the relations whose rows come from the `judge`."""
+    """`is_judged` says which rows come from the `judge`. The `decisions` have corrected the list."""
 
     model: LinkPredictor
     rows: list[dict[str, Any]]
     judge: Judge
-    judged: list[str]
+    is_judged: list[bool]
     assessment: dict[str, Any]
     decisions: Decisions
 
@@ -94,7 +94,7 @@ class Grounds:
         return bool(quality) and quality["overall"]["verdict"] == "better"
 
     def _rows_of(self, judge: bool) -> list[dict[str, Any]]:
-        return [row for row in self.rows if (row["relation"] in self.judged) == judge]
+        return [row for row, flag in zip(self.rows, self.is_judged, strict=True) if flag == judge]
 
     def _of_decisions(self) -> list[str]:
         accepted, decided = len(self.decisions.accepted), len(self.decisions.triples)

@@ -43,7 +43,7 @@ class Judge(nn.Module):
         self.outputs = nn.Linear(second, OUTPUTS)
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
-        self.register_buffer("calibration", torch.tensor([0.0, 1.0, 0.0, 1.0]))
+        self.register_buffer("calibration", torch.tensor([0.0, 1.0, 1.0]))
         self.register_buffer("placing", torch.tensor([0.0, 1.0, 0.0, 1.0]))
         self.register_buffer("reach", torch.ones(()))
         self.register_buffer("history", torch.zeros(4))

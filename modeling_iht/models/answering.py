@@ -118,7 +118,7 @@ class AnswersQuestions(PreTrainedModel):
             is_wanted = edges.relations % 2 == 0
             if relation is not None:
                 is_wanted = edges.relations == 2 * self.graph.relations.find(relation)
-            found = self._score_rows(edges[is_wanted].triples(), batch_size, on_progress)
+            found = self.score_numbered(edges[is_wanted].triples(), batch_size, on_progress)
             return sorted(found, key=lambda row: row["score"])
         if relation is not None:
             raise IHTError(
@@ -131,7 +131,7 @@ class AnswersQuestions(PreTrainedModel):
                 numbered[place] = reader.triple(row)
             except IHTError as error:
                 results[place] = _unscored(row, error)
-        found = self._score_rows(
+        found = self.score_numbered(
             np.array([*numbered.values()], np.int64).reshape(-1, 3), batch_size, on_progress
         )
         results |= dict(zip(numbered, found, strict=True))
@@ -245,7 +245,10 @@ class AnswersQuestions(PreTrainedModel):
             answers.append(found)
         return answers
 
-    def _score_rows(self, triples: np.ndarray, batch_size: int, on_progress: Progress | None) -> Rows:
+    def score_numbered(
+        self, triples: np.ndarray, batch_size: int = BATCH_SIZE, on_progress: Progress | None = None
+    ) -> Rows:
+        """`score_triples` for [n, 3] row numbers."""
         kernels = self._kernels_for(2 * len(triples))
         with self.inference():
             scores = self._triple_scores(triples, self.entity_table(), kernels, batch_size, on_progress)

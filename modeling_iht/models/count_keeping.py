@@ -30,7 +30,7 @@ class KeepsCounts(PreTrainedModel):
         return self._counts
 
     def keep_rules_of(self, counts: Counts) -> None:
-        """Takes the rules and texts of this graph's `counts` from when it had fewer edges, which is quick."""
+        """Takes the rules and texts of `counts` that were made with somewhat other edges, which is quick."""
         graph, texts = self.graph, (counts.tables.vectors, counts.tables.words)
         self._counts = Counts.from_texts(graph.edges, graph.runs, counts.keep_rate, *texts, PLAIN, counts)
         self._counts_inputs = self._counting_inputs()

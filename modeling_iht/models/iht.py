@@ -182,6 +182,12 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
         self._indexes = {}
         self._informed = None
 
+    def reading(self, graph: ModelGraph, keeps_rules: bool = False) -> "IHTForLinkPrediction":
+        twin: Any = super().reading(graph)
+        if keeps_rules and "counts" in self.parts_in_use():
+            twin.keep_rules_of(self.graph_counts())
+        return twin
+
     def informed(self) -> "IHTForLinkPrediction":
         if not (self.config.drew_split and len(self.graph.held_out) and self.reads_edges):
             return self
@@ -191,9 +197,7 @@ class IHTForLinkPrediction(IHTPreTrainedModel, KeepsCounts, LinkPredictor):
             or self._informed.graph is not self.graph
             or self._informed.table is not table
         ):
-            twin: Any = self.with_known_edges()
-            if "counts" in self.parts_in_use():
-                twin.keep_rules_of(self.graph_counts())
+            twin: Any = self.with_known_edges(keeps_rules=True)
             self._informed = Informed(twin, self.graph, table)
         self._informed.model.training = self.training
         return self._informed.model

@@ -137,14 +137,20 @@ class LinkPredictor(
         self._tokens = {}
         self.forget_graph_indexes()
 
-    def with_known_edges(self, more: np.ndarray | None = None) -> "LinkPredictor":
+    def with_known_edges(self, more: np.ndarray | None = None, keeps_rules: bool = False) -> "LinkPredictor":
         """A model with the same weights, to which the held-out triples are edges too, and any `more`."""
         held_out = self.graph.held_out[:].triples()
-        if not len(triples := held_out if more is None else np.r_[held_out, more]):
-            return self
+        triples = held_out if more is None else np.r_[held_out, more]
+        return self.reading(self.graph.with_edges(triples), keeps_rules) if len(triples) else self
+
+    def reading(self, graph: ModelGraph, keeps_rules: bool = False) -> "LinkPredictor":
+        """A model with the same weights, for a `graph` of the same entities and relations but other edges.
+
+        If it `keeps_rules`, a model with counts does not try its rules anew, which takes seconds.
+        """
         self.entity_table()  # so that both have the one table
         twin = copy.copy(self)
-        twin.graph = self.graph.with_edges(triples)
+        twin.graph = graph
         twin.forget_graph_indexes()
         return twin
 

@@ -2,6 +2,7 @@
 
 const DECISION_COLUMNS = [
   "head", "relation", "tail", "decision", "head_name", "relation_name", "tail_name", "head_description",
+  "tail_description",
 ];
 // FORMULA in exports.py, with Python's \s spelled out.
 const FORMULA = /^'*[\p{White_Space}\x1c-\x1f]*[=+\-@\uff1d\uff0b\uff0d\uff20]/u;
@@ -13,7 +14,7 @@ function csvCell(text) {
 }
 
 function downloadDecisions(records, fileName) {
-  const rows = [DECISION_COLUMNS, ...records.map((record) => DECISION_COLUMNS.map((column) => record[column]))];
+  const rows = [DECISION_COLUMNS, ...records.map((record) => DECISION_COLUMNS.map((column) => record[column] ?? ""))];
   const lines = rows.map((cells) => `${cells.map(csvCell).join(",")}\r\n`);
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([BYTE_ORDER_MARK, ...lines], { type: "text/csv;charset=utf-8" }));
