@@ -32,7 +32,7 @@ def as_tables(graph, folder, triples=None):
 
 
 def listed(hidden, folder, *source, checkout=None):
-    flags = "--output_file", folder / "links.csv", "--top_k", ROWS, "--overwrite"
+    flags = "--output_file", folder / ("release.csv" if checkout else "now.csv"), "--top_k", ROWS
     rows = timed("suggest", *source, *flags, checkout=checkout)["output"]["suggestions"]
     return {
         "found": sum((row["head"], row["relation"], row["tail"]) in hidden for row in rows),

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from toy import all_scores, directed, kge_model
 from transformers import AutoModel, pipeline
 
-from modeling_iht import IHTError
+from modeling_iht import IHTError, doubt_links
 from modeling_iht.models import scoring
 from modeling_iht.models.edges import Queries
 from modeling_iht.models.strings import StringLists, Strings
@@ -206,7 +206,7 @@ def test_the_commands_write_a_line_for_every_row(checkpoint, tmp_path, iht):
     assert iht("score", checkpoint, "--output_file", out).status == 2 and "query" in written()[0]
     assert iht("score", checkpoint, "--output_file", out, "--overwrite").status == 0
     assert [float(row["score"]) for row in written()] == pytest.approx(
-        [r["score"] for r in model.score_triples()]
+        [r["score"] for r in doubt_links(model)]
     )
     asked.write_text("source,predicate,target\n002,child_of,nobody\n002,child_of,050\n")
     failed, scored = iht("score", checkpoint, "--triples", asked, "--json").json()
@@ -214,7 +214,7 @@ def test_the_commands_write_a_line_for_every_row(checkpoint, tmp_path, iht):
     assert "nobody" in iht("score", checkpoint, "--triples", asked).out
     asked.write_text("head,relation,tail\nnobody,child_of,002\n")
     assert iht("score", checkpoint, "--triples", asked, "--output_file", out, "--overwrite").status == 2
-    assert len(written()) == 96
+    assert len(written()) == 84  # the twelve marriages are stated both ways
     marriages = iht("score", checkpoint, "--relation", "married to", "--json").json()
     assert [row["relation"] for row in marriages] == ["married_to"] * 24
 

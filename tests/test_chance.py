@@ -58,7 +58,8 @@ def test_untrained_models_on_random_edges_do_not_beat_the_baselines(tmp_path):
         verdicts.append(overall["verdict"])
     assert set(verdicts) == {"no_better", "unclear"}
 
-    write_outputs(model, suggest(model, top_k=3, max_questions=50), tmp_path / "a.csv", tmp_path / "a.html")
+    found = suggest(model, top_k=3, max_questions=50)
+    write_outputs(model, found, tmp_path / "a.csv", tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
-    assert "beats the simple baselines" not in page
-    assert f"<dt>Chance</dt><dd>{overall['baselines']['chance']:.3f}</dd>" in page
+    assert not found.verdict["is_trusted"] and "treat its rows as guesses" in page
+    assert "Chance MRR" in page

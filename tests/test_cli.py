@@ -113,7 +113,7 @@ def test_own_files_go_to_suggestions_by_their_own_ids(iht, train, tmp_path):
         iht("evaluate", "--dataset", files[0], "--dataset", files[1], tmp_path / "model", *flags).status == 0
     )
     done = iht("suggest", tmp_path / "model", "--output_file", tmp_path / "links.ttl", "--relation", "is a")
-    assert "probability" in done.out and "rough" in done.err
+    assert "probability" in done.out and "judge of hierarchies" in done.out
     turtle = (tmp_path / "links.ttl").read_text()
     assert "<http://purl.obolibrary.org/obo/ZOO_" in turtle and "subClassOf" in turtle
 

@@ -144,7 +144,7 @@ def test_what_any_ancestor_was_trained_on_is_in_no_figure(graph, resplit, checkp
     result = evaluate_model(model, resplit, baselines=False)
     assert (result["left_out"], result["queries"]) == (7, 2 * len(graph.test))
     assert classify_triples(model, resplit)["left_out"] == 7
-    assert suggest(model, top_k=3).assessment["quality"]["overall"]["queries"] == 2 * len(graph.test)
+    assert suggest(model, top_k=3).assessment["splits"]["test"] == len(graph.test)
 
 
 def test_a_split_that_an_ancestor_has_seen_whole_is_refused_unless_the_weights_are_new(

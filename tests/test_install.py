@@ -30,9 +30,9 @@ def test_an_installed_package_runs_the_main_job(dataset, encoder, tmp_path):
     run(*pip, "--no-compile", "--target", site, *tmp_path.glob("*.whl"))
     run(*pip, "--no-compile", "--target", tmp_path / "from-git", f"git+{project.as_uri()}")
     assert installed_files(tmp_path / "from-git") == installed_files(site)
-    weights = "modeling_iht/pretrained/counts.safetensors"
-    assert (site / weights).read_bytes() == (ROOT / weights).read_bytes()
-    assert (site / weights).stat().st_size < 5e6
+    for weights in (f"modeling_iht/pretrained/{name}.safetensors" for name in ("counts", "judge")):
+        assert (site / weights).read_bytes() == (ROOT / weights).read_bytes()
+        assert (site / weights).stat().st_size < 5e6
 
     # Without site's start-up files, the checkout that an editable install adds is out of reach.
     libraries = [path for path in sys.path if path.endswith("-packages")]

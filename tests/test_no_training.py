@@ -192,7 +192,9 @@ def test_two_writers_and_a_reader_see_only_whole_entries(caplog):
     assert "Cannot write" not in caplog.text
 
 
-def test_predict_and_score_use_every_edge_unless_the_split_is_the_users(ask, links, graph, dataset, encoder):
+def test_score_uses_every_edge_and_so_does_predict_unless_the_split_is_the_users(
+    ask, links, graph, dataset, encoder
+):
     drawn = load_graph(links)
     whole = replace(drawn, train=np.concatenate([*drawn.splits.values()]), validation=drawn.test[:0])
     assert len(drawn.test) and len(drawn.validation)
@@ -200,8 +202,9 @@ def test_predict_and_score_use_every_edge_unless_the_split_is_the_users(ask, lin
         model = pretrained_model(evidence, text_encoder=encoder)
         expected = model.predict(**QUESTION | {"head": "w112 w1"})
         assert scores(ask("predict", source, *ASKING, "--json").json()) == scores(expected)
-        found = ask("score", source, "--relation", "married_to", "--json").json()
-        assert found == model.score_triples(relation="married_to")
+        found = ask("score", source, "--relation", "child_of", "--json").json()
+        everything = pretrained_model(evidence, text_encoder=encoder, all_edges=True)
+        assert found == everything.score_triples(relation="child_of")
 
 
 def test_evaluate_needs_no_model(ask, graph, dataset, encoder):

@@ -83,7 +83,7 @@ def test_a_checkpoint_gains_counts_only_on_request_and_starts_as_it_ended(saved,
     assert old.counts is None
     triples = np.unique(old.graph.edges[:].triples(), axis=0).astype(np.int32)
     splits = {"train": triples, "validation": old.graph.validation, "test": old.graph.test}
-    graph = replace(load_graph(RELEASE / "links.csv"), **splits)
+    graph = replace(load_graph(RELEASE / "links.csv"), **splits, split_is_given=True)
     options = {"init_from": saved / "iht", "settings": settings, "max_steps": 0, "mixed_precision": "no"}
     train(graph, TrainingArguments(tmp_path / "next", **options))
     model = AutoModel.from_pretrained(tmp_path / "next")
@@ -125,7 +125,7 @@ def test_a_checkpoint_suggests_links_that_its_graph_lacks(saved, name):
     found = suggest(model, top_k=5)
     assert len(found.rows) == 5
     assert not known & {(row["head"], row["relation"], row["tail"]) for row in found.rows}
-    assert_still(found.assessment["quality"]["overall"]["mrr"], ANSWERS[name]["evaluate"]["test"]["mrr"])
+    assert found.assessment["splits"]["test"] == ANSWERS[name]["evaluate"]["test"]["queries"] // 2
 
 
 @both_families

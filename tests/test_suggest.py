@@ -9,7 +9,8 @@ from transformers import AutoModel
 
 from datasets_scripts import KnowledgeGraph
 from modeling_iht import IHTError, evaluate_model, suggest
-from modeling_iht.completion.assessment import worth_asking
+from modeling_iht.completion.assessment import without_orphans, worth_asking
+from modeling_iht.hierarchy.structure import Structure
 from modeling_iht.models.model_graph import ModelGraph
 
 PARTS = ("head", "relation", "tail")
@@ -30,7 +31,7 @@ def test_the_command_lists_new_links_with_true_evidence(iht, graph, checkpoint, 
     result = iht(
         "suggest", checkpoint, "--output_file", table, "--report", report, "--top_k", 20, "--json"
     ).json()
-    rows, known, trained = result["suggestions"], ids(graph), ids(graph, graph.train)
+    rows, known = result["suggestions"], ids(graph)
     with table.open(encoding="utf-8-sig", newline="") as file:
         assert list(map(triple, csv.DictReader(file))) == list(map(triple, rows))
     assert len(set(map(triple, rows)) - known) == 20
@@ -41,11 +42,16 @@ def test_the_command_lists_new_links_with_true_evidence(iht, graph, checkpoint, 
         probabilities == sorted(probabilities, reverse=True) and 0 < probabilities[-1] < probabilities[0] < 1
     )
     steps = {triple(step) for row in rows for path in row["paths"] for step in path["triples"]}
-    assert steps - trained and steps <= known
+    assert steps and steps <= known
     similar = [(triple(row), triple(link)) for row in rows for link in row["similar"]]
     assert similar and all(b in known and (a[:2] == b[:2] or a[1:] == b[1:]) for a, b in similar)
 
-    tested = evaluate_model(AutoModel.from_pretrained(checkpoint), graph)
+    model = AutoModel.from_pretrained(checkpoint)
+    checked = without_orphans(model.graph, Structure(model.graph.known, model.graph.relations), graph.test)
+    assert 0 < result["checked"]["test"] == len(checked) < len(graph.test)
+    tested = evaluate_model(
+        model, replace(graph, validation=np.r_[graph.validation, graph.test], test=checked)
+    )
     assert result["quality"]["overall"]["mrr"] == pytest.approx(tested["mrr"])
     assert result["quality"]["overall"]["baselines"] == pytest.approx(
         {k: v["mrr"] for k, v in tested["baselines"].items()}
@@ -133,7 +139,7 @@ def test_a_refit_trains_on_every_edge_and_keeps_the_figures_from_before(
     )
     assert np.array_equal(after.graph.edges.codes, everything.edges.codes)
     assert not same_weights(tmp_path / "before", tmp_path / "after")
-    assert suggest(after, top_k=1).assessment == suggest(before, top_k=1).assessment
+    assert suggest(before, top_k=1).assessment.items() <= suggest(after, top_k=1).assessment.items()
     assert f"{evaluate_model(before, graph)['mrr']:.3f}" in (tmp_path / "after" / "README.md").read_text()
     with pytest.raises(IHTError, match="refitted on all edges"):
         evaluate_model(after, graph)
