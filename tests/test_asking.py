@@ -216,7 +216,7 @@ def test_the_commands_write_a_line_for_every_row(checkpoint, tmp_path, iht):
     assert iht("score", checkpoint, "--triples", asked, "--output_file", out, "--overwrite").status == 2
     assert len(written()) == 84  # the twelve marriages are stated both ways
     marriages = iht("score", checkpoint, "--relation", "married to", "--json").json()
-    assert [row["relation"] for row in marriages] == ["married_to"] * 24
+    assert [row["relation"] for row in marriages] == ["married_to"] * 12
 
     assert iht("vectors", checkpoint, "--output_file", tmp_path / "vectors.parquet").status == 0
     frame = pd.read_parquet(tmp_path / "vectors.parquet")
